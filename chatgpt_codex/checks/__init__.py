@@ -1,0 +1,1 @@
+"""Self-checks: `doctor`, `verify` and `api-smoke`."""

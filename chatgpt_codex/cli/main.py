@@ -1,0 +1,99 @@
+"""The entry point. Only the module of the command at hand is imported."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import locale
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from chatgpt_codex import __version__
+from chatgpt_codex.cli.parser import Command
+from chatgpt_codex.cli.session import Session
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import language_of, phrase
+from chatgpt_codex.state.home import State
+
+# Each module has `register(root)`, which adds these commands.
+MODULES = {
+    "serve": ("serve",),
+    "service": ("service",),
+    "console": ("console",),
+    "check": ("status", "doctor", "api-smoke", "openapi"),
+    "verify": ("verify",),
+    "access": ("token", "rotate-token", "channel"),
+    "authorize": ("authorize",),
+    "clients": ("pair", "clients"),
+    "workspace": ("workspace",),
+    "log": ("log",),
+    "edits": ("changes", "undo", "apply"),
+    "runs": ("runs", "gates"),
+    "connect": ("connect",),
+    "builder": ("builder",),
+    "codex": ("codex",),
+    "commit": ("commit",),
+    "relay": ("relay",),
+    "connector": ("connector",),
+}
+
+
+def build_parser(language: str, command: str | None = None) -> argparse.ArgumentParser:
+    """The parser for `command`, or for all commands if it is none of them."""
+    root = Command.root(language)
+    root.option("--version", help="cli.version", action="version", version=f"chatgpt-codex {__version__}")
+    for module in [module for module, names in MODULES.items() if command in names] or MODULES:
+        importlib.import_module(f"{__package__}.{module}").register(root)
+    return root.parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    early.add_argument("--lang", nargs="?")
+    early.add_argument("--config", nargs="?")
+    own = words[: words.index("--")] if "--" in words else words
+    settings, rest = early.parse_known_args(own)
+    language = language_of(settings.lang or _locale())
+    parser = build_parser(language, rest[0] if rest else None)
+    # What follows `--` belongs to the wrapped Codex, untouched.
+    wraps = own != words and rest[:1] == ["codex"]
+    args = parser.parse_args((own if wraps else words) or ["--help"])
+    args.passed_on = words[len(own) + 1 :] if wraps else []
+    state = State(config=Path(settings.config) if settings.config else None)
+    try:
+        return _run(Session(args, state, language))
+    finally:
+        state.store.close()
+
+
+def _run(session: Session) -> int:
+    try:
+        return int(session.args.run(session) or 0)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Whoever read the output has gone; Python's last flush would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except BridgeError as error:
+        failure = error
+    except (OSError, sqlite3.OperationalError) as error:
+        failure = BridgeError("os_error", phrase("cli.os_error", reason=error))
+    session.report({"error": {"code": failure.code, "message": failure.message}}, ())
+    session.warn(phrase("cli.error", message=failure.message))
+    return 1
+
+
+def _locale() -> str:
+    for variable in ("CHATGPT_CODEX_LANG", "LC_ALL", "LC_MESSAGES", "LANG"):
+        if os.environ.get(variable):
+            return os.environ[variable]
+    return locale.setlocale(locale.LC_CTYPE)

@@ -1,0 +1,87 @@
+"""argparse with its help drawn from the catalogues."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from chatgpt_codex.i18n import LANGUAGES, localize, phrase
+
+if TYPE_CHECKING:
+    from chatgpt_codex.cli.session import Session
+
+Handler = Callable[["Session"], "int | None"]
+"""Runs a command and returns its exit code; `None` is success."""
+
+_LONGEST_MINUTES = 10 * 366 * 24 * 60
+
+
+class _Parser(argparse.ArgumentParser):
+    language = "en"
+
+    def format_help(self) -> str:
+        return super().format_help().replace("usage:", localize(phrase("cli.usage"), self.language), 1)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, localize(phrase("cli.usage_error", problem=message, command=self.prog), self.language) + "\n")
+
+
+class Command:
+    """A command, or a group of them. Every help text is a catalogue key."""
+
+    def __init__(self, parser: _Parser, language: str) -> None:
+        self.parser = parser
+        self._language = parser.language = language
+        self._options = parser.add_argument_group(self._text("cli.options"))
+        self._children: argparse._SubParsersAction[_Parser] | None = None
+        self.option("-h", "--help", help="cli.help", action="help")
+        self.option("--config", help="cli.config", metavar="FILE", default=argparse.SUPPRESS)
+        self.option("--lang", help="cli.lang", choices=LANGUAGES, default=argparse.SUPPRESS)
+
+    @classmethod
+    def root(cls, language: str) -> Command:
+        about = localize(phrase("cli.about"), language)
+        return cls(_Parser("chatgpt-codex", description=about, add_help=False, allow_abbrev=False), language)
+
+    def command(
+        self, name: str, help: str, run: Handler | None = None, *, json: bool = False, path: bool = False
+    ) -> Command:
+        """Add a command, or without `run` a group. `json` and `path` add the options `--json` and `--path`."""
+        if self._children is None:
+            self._children = self.parser.add_subparsers(title=self._text("cli.commands"), metavar="COMMAND")
+            self._children.required = self.parser.get_default("run") is None
+        text = self._text(help)
+        parser = self._children.add_parser(name, help=text, description=text, add_help=False, allow_abbrev=False)
+        parser.set_defaults(run=run, json=False)
+        child = Command(parser, self._language)
+        if json:
+            child.option("--json", help="cli.json", action="store_true")
+        if path:
+            child.option("--path", help="cli.path", metavar="DIR", default=".")
+        return child
+
+    def option(self, *names: str, help: str, **settings: Any) -> None:
+        """Add an option or a positional argument."""
+        self._options.add_argument(*names, help=self._text(help), **settings)
+
+    def _text(self, key: str) -> str:
+        return localize(phrase(key), self._language).replace("%", "%%")
+
+
+def port(text: str) -> int:
+    if not 0 <= int(text) <= 65535:
+        raise ValueError(text)
+    return int(text)
+
+
+def minutes(text: str) -> float:
+    if not 0 < float(text) <= _LONGEST_MINUTES:
+        raise ValueError(text)
+    return float(text)
+
+
+def count(text: str) -> int:
+    if not 0 < int(text) < 2**31:
+        raise ValueError(text)
+    return int(text)

@@ -1,0 +1,111 @@
+"""`serve`: share a folder and run the bridge."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from pathlib import Path
+
+from chatgpt_codex.cli import route
+from chatgpt_codex.cli.access import access_line
+from chatgpt_codex.cli.parser import Command, minutes, port
+from chatgpt_codex.cli.serving import Serving, foreground, wait_for_stop
+from chatgpt_codex.cli.session import Session
+from chatgpt_codex.cli.workspace import workspace_lines
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.relay.endpoint import machine_routes
+from chatgpt_codex.server.application import Application
+from chatgpt_codex.server.auth import owner_token
+from chatgpt_codex.server.listener import Listener
+from chatgpt_codex.server.oauth_routes import OAuthFront
+from chatgpt_codex.state import channel, workspaces
+from chatgpt_codex.state.files import locked
+from chatgpt_codex.state.permissions import set_read_only
+from chatgpt_codex.tools.bridge import Bridge
+from chatgpt_codex.workspace.journal import recover
+
+# Modules with `attend(serving)`, in the order in which they may ask the owner something.
+_COMPANIONS = ("runs", "consent", "route", "clients", "console", "connector", "codex_cache")
+_HEAD_START_SECONDS = 0.1
+
+
+def register(root: Command) -> None:
+    serve = root.command("serve", "serve.help", _serve)
+    serve.option("folder", help="serve.folder", metavar="PATH", nargs="?")
+    serve.option("--port", help="serve.port", type=port, metavar="N")
+    serve.option("--read-only", help="serve.read_only", action="store_true")
+    serve.option("--ttl-minutes", help="access.ttl", type=minutes, metavar="N")
+    route.add_options(serve)
+
+
+def _serve(session: Session) -> None:
+    state, args = session.state, session.args
+    with locked(state.serve_lock, wait=False) as alone:
+        if not alone:
+            _adjust_running(session)
+            return
+        config, bridge, oauth = state.config.read(), Bridge(state), OAuthFront(state)
+        routes = {**oauth.routes, **machine_routes(state, bridge)}
+        application = Application(state, bridge, (owner_token, oauth.credential), routes)
+        # Binding comes first, so that a busy port changes nothing.
+        with Listener(config.host, config.port if args.port is None else args.port, application.handle) as listener:
+            _apply_options(session)
+            set_read_only(state.permissions, args.read_only)
+            channel.set_port(state, listener.port)
+            recover(state)
+            _run(session, bridge, listener)
+
+
+def _run(session: Session, bridge: Bridge, listener: Listener) -> None:
+    with foreground(session) as feed, contextlib.closing(bridge), listener.running(), contextlib.ExitStack() as stack:
+        _greet(session)
+        # A client that is already waiting is answered before the companions load.
+        listener.answered.wait(_HEAD_START_SECONDS)
+        serving = Serving(session, bridge, feed.add)
+        for name in _COMPANIONS:
+            stack.enter_context(importlib.import_module(f"{__package__}.{name}").attend(serving))
+        wait_for_stop()
+
+
+def _greet(session: Session) -> None:
+    config = session.state.config.read()
+    session.say("serve.listening", url=config.local_url)
+    for line in workspace_lines(session):
+        session.show(line)
+    if config.access != "open" or config.access_expires_at is not None:
+        session.show(access_line(config))
+
+
+def _apply_options(session: Session) -> None:
+    folder = _folder_to_share(session)
+    if folder is not None:
+        workspaces.add(session.state, folder, activate=True)
+    channel.ensure_token(session.state)
+    if session.args.ttl_minutes is not None:
+        channel.limit(session.state, session.args.ttl_minutes)
+
+
+def _adjust_running(session: Session) -> None:
+    """The config is live, so a second `serve` can hand its folder and limits to the first."""
+    state, args = session.state, session.args
+    before = state.config.read(), state.permissions.read()
+    if args.port in (None, 0, before[0].port):
+        _apply_options(session)
+    if args.read_only:
+        set_read_only(state.permissions, True)
+    if before == (state.config.read(), state.permissions.read()):
+        raise BridgeError("already_running", phrase("serve.already_running", port=before[0].port))
+    session.say("serve.adjusted", url=before[0].local_url)
+    for line in workspace_lines(session):
+        session.show(line)
+
+
+def _folder_to_share(session: Session) -> Path | None:
+    if session.args.folder is not None:
+        return Path(session.args.folder)
+    config, here = session.state.config.read(), Path.cwd()
+    name = workspaces.containing(config, here)
+    if name is not None:
+        return workspaces.root_of(config, name)
+    return here if not config.workspaces or session.confirm(phrase("serve.share_here", path=here)) else None

@@ -1,0 +1,48 @@
+"""What `serve` and `relay serve` share: the companions of a running server, and waiting for its end."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from chatgpt_codex.cli.feed import Feed
+from chatgpt_codex.cli.session import Session
+from chatgpt_codex.tools.bridge import Bridge
+
+
+class Serving(NamedTuple):
+    """What a companion of `serve` gets. Its module has `attend(serving)`, a context as long as the bridge."""
+
+    session: Session
+    bridge: Bridge
+    announce: Callable[[str], None]
+    """Shows a line or a phrase, from any thread, without blocking."""
+
+
+@contextlib.contextmanager
+def foreground(session: Session) -> Iterator[Feed]:
+    """Show calls as they arrive, and take Ctrl+C, SIGTERM or a closed terminal as a request to leave in order."""
+    stops = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+
+    def leave(*_: object) -> None:
+        for number in stops:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in stops:
+        # `nohup` asks that a closed terminal be ignored.
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, leave)
+    with contextlib.closing(Feed(session)) as feed, contextlib.suppress(KeyboardInterrupt):
+        session.state.activity.watchers.append(feed.add)
+        yield feed
+
+
+def wait_for_stop() -> None:
+    # Windows delivers a break signal only between sleeps.
+    while True:
+        time.sleep(0.5 if sys.platform == "win32" else 3600)

@@ -1,0 +1,93 @@
+"""What a command is handed: its arguments, the state, and the terminal in the owner's language."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import localize, phrase
+from chatgpt_codex.state import workspaces
+from chatgpt_codex.state.home import State
+
+# Control and direction characters in a file name or a command must not drive the owner's terminal.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+class Session:
+    def __init__(self, args: argparse.Namespace, state: State, language: str) -> None:
+        self.args = args
+        self.state = state
+        self.language = language
+
+    def local(self, text: str) -> str:
+        return localize(text, self.language)
+
+    def text(self, key: str, /, **values: object) -> str:
+        return self.local(phrase(key, **values))
+
+    def say(self, key: str, /, **values: object) -> None:
+        self.show(phrase(key, **values))
+
+    def show(self, text: str = "") -> None:
+        sys.stdout.write(printable(self.local(text)) + "\n")
+        sys.stdout.flush()
+
+    def warn(self, text: str) -> None:
+        """Show an error or progress, apart from the output that a script reads."""
+        sys.stderr.write(printable(self.local(text)) + "\n")
+        sys.stderr.flush()
+
+    def report(self, data: object, lines: Iterable[str]) -> None:
+        """Show `data` under `--json`, and otherwise `lines`."""
+        if self.args.json:
+            sys.stdout.write(json.dumps(data, indent=2) + "\n")
+            sys.stdout.flush()
+        else:
+            for line in lines:
+                self.show(line)
+
+    def table(self, rows: Sequence[Sequence[str]]) -> list[str]:
+        """Rows as lines with their columns aligned."""
+        cells = [[self.local(cell).replace("\n", " ") for cell in row] for row in rows]
+        widths = [max(map(_width, column)) for column in zip(*cells)]
+        return ["  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths)).rstrip() for row in cells]
+
+    @property
+    def interactive(self) -> bool:
+        return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+
+    def ask(self, question: str) -> str:
+        """The owner's answer; without a terminal nothing is asked, and the answer is empty."""
+        if not self.interactive:
+            return ""
+        try:
+            return input(printable(self.local(question)) + " ").strip()
+        except EOFError:
+            return ""
+
+    def confirm(self, question: str) -> bool:
+        return self.ask(f"{self.local(question)} [y/N]").lower() in ("y", "yes", self.text("cli.yes"))
+
+    def project(self) -> tuple[str, Path]:
+        """The workspace that holds `--path`, and its folder. A folder that is not shared has no name."""
+        path = Path(self.args.path).expanduser().resolve()
+        if not path.is_dir():
+            raise BridgeError("not_found", phrase("state.no_folder", path=self.args.path))
+        config = self.state.config.read()
+        name = workspaces.containing(config, path)
+        return ("", path) if name is None else (name, workspaces.root_of(config, name))
+
+
+def _width(text: str) -> int:
+    import unicodedata
+
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -1,0 +1,1 @@
+"""The local Codex: its app-server, its CLI, agents and skills."""

@@ -1,0 +1,1 @@
+"""Running commands: policy, jobs and the sandbox back ends."""

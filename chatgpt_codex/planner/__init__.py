@@ -1,0 +1,1 @@
+"""Tasks handed to Codex: runs, steps, gates and evidence."""

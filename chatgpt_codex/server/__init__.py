@@ -1,0 +1,1 @@
+"""HTTP: the listener, authentication, and the Actions and MCP adapters."""

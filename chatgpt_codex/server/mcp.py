@@ -1,0 +1,161 @@
+"""MCP over plain JSON, with no session. A result is sent once, as text."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from chatgpt_codex import __version__
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.server import jsonrpc
+from chatgpt_codex.server.auth import challenge
+from chatgpt_codex.server.jsonrpc import LEGACY, META, MODERN, Message, RpcError
+from chatgpt_codex.server.messages import MAX_BODY_BYTES, Headers, Request, Response, json_response, parse_json
+from chatgpt_codex.state.config import Config
+from chatgpt_codex.tools.bridge import Invoker
+from chatgpt_codex.tools.caller import Caller, Effect
+from chatgpt_codex.tools.catalog import INSTRUCTIONS, find_tool
+from chatgpt_codex.tools.declaration import Tool
+from chatgpt_codex.tools.fit import fit_message
+
+Json = dict[str, Any]
+
+MAX_BATCH = 16
+_SERVER_INFO = {"name": "chatgpt-codex", "version": __version__}
+_CAPABILITIES: Json = {"tools": {}, "resources": {}, "prompts": {}}
+_CACHE = {"ttlMs": 60_000, "cacheScope": "private"}
+# Some clients ask for these lists whatever is declared, and take an error for a broken server.
+_EMPTY_LISTS = {
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+    "prompts/list": "prompts",
+}
+
+
+def describe(tool: Tool) -> Json:
+    reads = tool.effect is Effect.READ
+    return {
+        "name": tool.name,
+        "description": tool.description,
+        "inputSchema": tool.input_schema,
+        "annotations": {
+            "readOnlyHint": reads,
+            "destructiveHint": tool.traits.destructive,
+            "idempotentHint": reads,
+            "openWorldHint": tool.effect is Effect.EXECUTE,
+        },
+    }
+
+
+class Exchange:
+    """One authenticated POST."""
+
+    def __init__(self, invoker: Invoker, config: Config, caller: Caller, resource_metadata: str) -> None:
+        self._invoker = invoker
+        self._config = config
+        self._caller = caller
+        self._resource_metadata = resource_metadata
+        self._challenge: Headers = ()
+
+    def answer(self, request: Request) -> Response:
+        body = request.read(MAX_BODY_BYTES)
+        try:
+            raw = parse_json(body)
+        except BridgeError as error:
+            return json_response(_failure(None, RpcError(jsonrpc.PARSE_ERROR, error.message)), 400)
+        reply: Json | list[Json] | None
+        if _is_batch(raw, request.headers):
+            status, replies = 200, [self._reply(item, request.headers)[1] for item in raw]
+            reply = [item for item in replies if item is not None]
+        else:
+            status, reply = self._reply(raw, request.headers)
+        return self._respond(reply, status) if reply else Response(202)
+
+    def answer_simple(self, request: Request) -> Response:
+        """`{"name", "arguments"}` in, and the result of `tools/call` out."""
+        params = request.json()
+        try:
+            return self._respond(self._call(params if isinstance(params, dict) else {}), 200)
+        except RpcError as error:
+            raise BridgeError("invalid_arguments", str(error)) from error
+
+    def _respond(self, reply: object, status: int) -> Response:
+        return json_response(reply, 403 if self._challenge else status).with_headers(*self._challenge)
+
+    def _reply(self, raw: object, headers: Mapping[str, str]) -> tuple[int, Json | None]:
+        try:
+            message = jsonrpc.parse(raw, headers)
+            if message is None:
+                return 202, None
+            result = self._result(message)
+        except RpcError as error:
+            return error.status, _failure(jsonrpc.id_of(raw), error)
+        if message.modern:
+            meta = {**result.get("_meta", {}), META + "serverInfo": _SERVER_INFO}
+            result = {**result, "resultType": "complete", "_meta": meta}
+        return 200, {"jsonrpc": "2.0", "id": jsonrpc.id_of(raw), "result": result}
+
+    def _result(self, message: Message) -> Json:
+        method, params, _, modern = message
+        cache = _CACHE if modern else {}
+        if method == "tools/call":
+            return self._call(params)
+        if method == "tools/list":
+            return {"tools": [describe(tool) for tool in self._invoker.tools()], **cache}
+        if method in _EMPTY_LISTS:
+            return {_EMPTY_LISTS[method]: [], **cache}
+        if method == "resources/read":
+            code = jsonrpc.INVALID_PARAMS if modern else jsonrpc.LEGACY_RESOURCE_NOT_FOUND
+            raise RpcError(code, "Resource not found. Use read_file.", data={"uri": str(params.get("uri"))[:2000]})
+        if method == "prompts/get":
+            raise RpcError(jsonrpc.INVALID_PARAMS, "This server has no prompts.")
+        about = {"capabilities": _CAPABILITIES, "instructions": INSTRUCTIONS}
+        if method == "server/discover" and modern:
+            return {"supportedVersions": [MODERN, *LEGACY], **about, **cache}
+        if method == "initialize" and not modern:
+            asked = params.get("protocolVersion")
+            return {"protocolVersion": asked if asked in LEGACY else LEGACY[0], "serverInfo": _SERVER_INFO, **about}
+        if method == "ping" and not modern:
+            return {}
+        raise RpcError(jsonrpc.METHOD_NOT_FOUND, f"Unknown method: {method[:80]}", 404 if modern else 200)
+
+    def _call(self, params: Mapping[str, Any]) -> Json:
+        name, arguments = params.get("name"), params.get("arguments")
+        if not isinstance(name, str) or not isinstance(arguments, (dict, type(None))):
+            raise RpcError(jsonrpc.INVALID_PARAMS, "Send `name`, a string, and `arguments`, an object.")
+        caller = self._caller.in_chat(jsonrpc.meta_of(params).get("openai/session"))
+        try:
+            reply = self._invoker.invoke(self._config, caller, name, arguments or {})
+        except BridgeError as error:
+            return self._refusal(name, error)
+        content = [{"type": "text", "text": find_tool(name).as_text(reply.result)}]
+        for image in reply.images:
+            content.append(
+                {"type": "image", "mimeType": image.mime_type, "data": base64.b64encode(image.data).decode()}
+            )
+        return {"content": content, "isError": False}
+
+    def _refusal(self, name: str, error: BridgeError) -> Json:
+        if error.code == "unknown_tool":
+            raise RpcError(jsonrpc.INVALID_PARAMS, error.message) from error
+        result: Json = {"content": [{"type": "text", "text": fit_message(f"{error.code}: {error.message}")}]}
+        if error.code == "insufficient_scope":
+            needed = " ".join(effect.value for effect in Effect if find_tool(name).effect.covers(effect))
+            self._challenge = (challenge(self._resource_metadata, error.code, needed),)
+            result["_meta"] = {"mcp/www_authenticate": [self._challenge[0][1]]}
+        return {**result, "isError": True}
+
+
+def _is_batch(raw: object, headers: Mapping[str, str]) -> bool:
+    """Only the oldest revision has batches, and never with `initialize` in them."""
+    return (
+        isinstance(raw, list)
+        and 0 < len(raw) <= MAX_BATCH
+        and headers.get("mcp-protocol-version", LEGACY[-1]) == LEGACY[-1]
+        and not any(isinstance(item, dict) and item.get("method") == "initialize" for item in raw)
+    )
+
+
+def _failure(request_id: str | int | None, error: RpcError) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "error": error.body}

@@ -1,0 +1,47 @@
+"""The OpenAPI document of the Actions, drawn from the tool declarations. It names no path, token or workspace."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from chatgpt_codex import __version__
+from chatgpt_codex.tools.caller import Effect
+from chatgpt_codex.tools.catalog import INSTRUCTIONS
+from chatgpt_codex.tools.declaration import Tool
+from chatgpt_codex.tools.schema import Schema, object_schema
+
+
+def openapi_document(tools: Sequence[Tool], base_url: str) -> Schema:
+    error = object_schema({"code": {"type": "string"}, "message": {"type": "string"}}, ("code", "message"), False)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "chatgpt-codex", "version": __version__, "description": INSTRUCTIONS},
+        "servers": [{"url": base_url}],
+        "security": [{"bearer": []}],
+        "paths": {f"/{tool.name}": {"post": _operation(tool)} for tool in tools},
+        "components": {
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+            "schemas": {"Failure": object_schema({"error": error}, ("error",), closed=False)},
+        },
+    }
+
+
+def _operation(tool: Tool) -> Schema:
+    return {
+        "operationId": tool.name,
+        "summary": tool.title,
+        "description": tool.description,
+        "x-openai-isConsequential": tool.effect is not Effect.READ,
+        "requestBody": {"required": True, "content": _json(tool.input_schema)},
+        "responses": {
+            "200": {"description": "The result.", "content": _json(tool.output_schema)},
+            "4XX": {
+                "description": "What was wrong, and what to send instead.",
+                "content": _json({"$ref": "#/components/schemas/Failure"}),
+            },
+        },
+    }
+
+
+def _json(schema: Schema) -> Schema:
+    return {"application/json": {"schema": schema}}

@@ -1,0 +1,1 @@
+"""What the bridge keeps between runs: config, permissions and the SQLite store."""

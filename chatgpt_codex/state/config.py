@@ -1,0 +1,101 @@
+"""`config.json`: who may call, until when, and which folders are shared."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from typing import NamedTuple
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.document import FieldError, Fields
+
+DEFAULT_PORT = 8766
+_BASE_URL = re.compile(r"https?://(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(?::\d{1,5})?(?:/[A-Za-z0-9._~/-]*)?")
+
+
+class Config(NamedTuple):
+    token: str
+    workspaces: Mapping[str, str]
+    active_workspace: str
+    host: str
+    port: int
+    public_base_url: str
+    """Without a trailing slash; empty while there is no public address."""
+    access_expires_at: float | None
+    revoked: bool
+    allowed_origins: tuple[str, ...]
+    oauth_authorization_servers: tuple[str, ...]
+    oauth_client_metadata: bool
+    shell: str
+    max_parallel_runs: int
+
+    @property
+    def local_url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def base_url(self) -> str:
+        return self.public_base_url or self.local_url
+
+    @property
+    def access(self) -> str:
+        """`open`, or why nobody may call: `unconfigured`, `revoked` or `expired`."""
+        if not self.token:
+            return "unconfigured"
+        if self.revoked:
+            return "revoked"
+        return "expired" if self.access_expires_at is not None and self.access_expires_at <= time.time() else "open"
+
+    def require_access(self) -> None:
+        access = self.access
+        if access != "open":
+            raise BridgeError(f"access_{access}", phrase(f"state.access_{access}"))
+
+
+def parse_config(fields: Fields) -> Config:
+    workspaces = fields.section("workspaces")
+    port = fields.number("port", DEFAULT_PORT)
+    if not 0 <= port <= 65535:
+        raise FieldError("port", phrase("state.expect_port"))
+    url = fields.text("public_base_url").rstrip("/")
+    if url and not is_base_url(url):
+        raise FieldError("public_base_url", phrase("state.expect_url"))
+    return Config(
+        token=fields.text("token"),
+        workspaces={name: workspaces.text(name) for name in workspaces.raw},
+        active_workspace=fields.text("active_workspace"),
+        host=fields.text("host") or "127.0.0.1",
+        port=port,
+        public_base_url=url,
+        access_expires_at=_parse_time(fields, "access_expires_at"),
+        revoked=fields.flag("revoked"),
+        allowed_origins=fields.texts("allowed_origins"),
+        oauth_authorization_servers=fields.texts("oauth_authorization_servers"),
+        oauth_client_metadata=fields.flag("oauth_client_metadata", True),
+        shell=fields.text("shell"),
+        max_parallel_runs=max(1, fields.number("max_parallel_runs", 3)),
+    )
+
+
+def is_base_url(url: str) -> bool:
+    return _BASE_URL.fullmatch(url) is not None
+
+
+def format_time(seconds: float) -> str:
+    """ISO 8601 in UTC, as every stored or reported time is written."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def _parse_time(fields: Fields, key: str) -> float | None:
+    text = fields.text(key)
+    if not text:
+        return None
+    try:
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+        return moment.astimezone(timezone.utc).timestamp()
+    except (ValueError, OverflowError, OSError) as error:
+        raise FieldError(key, phrase("state.expect_time")) from error

@@ -1,0 +1,118 @@
+"""A versioned JSON file that is the live truth: every `read` sees what is on disk at that moment."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.files import despite_sharing, locked, private_folder, write_private
+
+T = TypeVar("T")
+
+
+class FieldError(ValueError):
+    def __init__(self, key: str, expected: str) -> None:
+        super().__init__(key)
+        self.key = key
+        self.expected = expected
+
+
+class Fields:
+    """Typed access to a JSON object that a person may have edited. A missing or null field takes its default."""
+
+    def __init__(self, raw: dict[str, Any]) -> None:
+        self.raw = raw
+
+    def text(self, key: str, default: str = "") -> str:
+        return self._get(key, default, phrase("state.expect_text"))
+
+    def number(self, key: str, default: int) -> int:
+        return self._get(key, default, phrase("state.expect_number"))
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        return self._get(key, default, phrase("state.expect_flag"))
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        expected = phrase("state.expect_texts")
+        values: list[str] = self._get(key, [], expected)
+        if not all(isinstance(value, str) for value in values):
+            raise FieldError(key, expected)
+        return tuple(values)
+
+    def section(self, key: str) -> Fields:
+        return Fields(self._get(key, {}, phrase("state.expect_object")))
+
+    def _get(self, key: str, default: T, expected: str) -> T:
+        value: T | None = self.raw.get(key)
+        if value is None:
+            return default
+        if type(value) is not type(default):
+            raise FieldError(key, expected)
+        return value
+
+
+class Document(Generic[T]):
+    """A missing file reads as an empty object. Keys that `parse` does not know survive every edit."""
+
+    def __init__(self, path: Path, parse: Callable[[Fields], T], version: int = 1) -> None:
+        self.path = path
+        self._parse = parse
+        self._version = version
+        self._last: tuple[bytes, T] | None = None
+
+    def read(self) -> T:
+        data, last = self._bytes(), self._last
+        if last is None or last[0] != data:
+            last = self._last = data, self._decode(data)[1]
+        return last[1]
+
+    @contextlib.contextmanager
+    def edit(self) -> Iterator[dict[str, Any]]:
+        """Change the JSON object under the cross-process lock. A broken file is never replaced or written."""
+        private_folder(self.path.parent)
+        with locked(self.path.with_name(self.path.name + ".lock")):
+            before = self._bytes()
+            raw = {"version": self._version, **self._decode(before)[0]}
+            yield raw
+            after = json.dumps(raw, indent=2).encode() + b"\n"
+            if after != before:
+                self._decode(after)
+                write_private(self.path.resolve(), after)
+
+    def _bytes(self) -> bytes:
+        try:
+            return despite_sharing(self._read_file)
+        except FileNotFoundError:
+            return b"{}"
+        except OSError as error:
+            message = phrase("state.unreadable", file=self.path.name, reason=error.strerror)
+            raise BridgeError("config_invalid", message) from error
+
+    def _read_file(self) -> bytes:
+        with open(self.path, "rb", buffering=0) as file:
+            return file.read()
+
+    def _decode(self, data: bytes) -> tuple[dict[str, Any], T]:
+        try:
+            raw = json.loads(data)
+            if not isinstance(raw, dict):
+                raise self._broken(1, phrase("state.not_object"))
+            fields = Fields(raw)
+            if fields.number("version", self._version) > self._version:
+                raise BridgeError("config_invalid", phrase("state.too_new", file=self.path.name))
+            return raw, self._parse(fields)
+        except json.JSONDecodeError as error:
+            raise self._broken(error.lineno, error.msg) from error
+        except UnicodeDecodeError as error:
+            raise self._broken(data.count(b"\n", 0, error.start) + 1, phrase("state.not_utf8")) from error
+        except FieldError as error:
+            line = data.count(b"\n", 0, max(data.find(json.dumps(error.key).encode()), 0)) + 1
+            raise self._broken(line, phrase("state.wrong_field", key=error.key, expected=error.expected)) from error
+
+    def _broken(self, line: int, reason: str) -> BridgeError:
+        return BridgeError("config_invalid", phrase("state.broken", file=self.path.name, line=line, reason=reason))

@@ -1,0 +1,90 @@
+"""Private files: written whole or not at all, under a lock that other processes honour."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+    def _lock(descriptor: int) -> None:
+        while not _try_lock(descriptor):
+            time.sleep(0.002)
+
+    _SHARING_ATTEMPTS = 100
+else:
+    import fcntl
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+    _SHARING_ATTEMPTS = 1
+
+
+def despite_sharing(action: Callable[[], T]) -> T:
+    """Run `action`, retrying for a moment where the OS refuses a file that another process holds open."""
+    for _ in range(_SHARING_ATTEMPTS - 1):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(0.01)
+    return action()
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def open_private(path: Path, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+
+
+@contextlib.contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[bool]:
+    """Hold the lock `path` against other threads and processes; the OS frees it when its holder dies.
+
+    Without `wait`, yields whether the lock was free.
+    """
+    descriptor = open_private(path, os.O_RDWR)
+    try:
+        if wait:
+            _lock(descriptor)
+        yield wait or _try_lock(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace `path` atomically and durably. Writers of one path must hold a lock, as they share a draft."""
+    draft = path.with_name(path.name + ".draft")
+    try:
+        with open(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        despite_sharing(lambda: os.replace(draft, path))
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,46 @@
+"""The state folder, and the handles on what it holds."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from chatgpt_codex.state.activity import Activity
+from chatgpt_codex.state.config import parse_config
+from chatgpt_codex.state.document import Document
+from chatgpt_codex.state.files import locked, private_folder
+from chatgpt_codex.state.permissions import parse_permissions
+from chatgpt_codex.state.store import Store
+
+
+class State:
+    """Making one touches no file."""
+
+    def __init__(self, home: Path | None = None, config: Path | None = None) -> None:
+        self.home = (home or Path(os.environ.get("CHATGPT_CODEX_HOME") or "~/.chatgpt-codex")).expanduser().resolve()
+        config_path = config.expanduser().resolve() if config else self.home / "config.json"
+        self.config = Document(config_path, parse_config)
+        self.permissions = Document(self.home / "permissions.json", parse_permissions)
+        self.store = Store(self.home / "state.sqlite")
+        self.activity = Activity(self.store)
+        beside_config = [config_path.with_name(config_path.name + suffix) for suffix in ("", ".draft", ".lock")]
+        self.private_paths = (self.home, *(path for path in beside_config if path.parent != self.home))
+        """What no tool or command may reach, wherever it lies."""
+
+    def folder(self, *names: str) -> Path:
+        """A private folder inside the state folder, made if it is missing."""
+        path = private_folder(self.home)
+        for name in names:
+            path = private_folder(path / name)
+        return path
+
+    @property
+    def serve_lock(self) -> Path:
+        """Held by the one bridge that serves from this state folder."""
+        return self.folder() / "serve.lock"
+
+    def is_serving(self) -> bool:
+        if not self.home.is_dir():
+            return False
+        with locked(self.serve_lock, wait=False) as free:
+            return not free

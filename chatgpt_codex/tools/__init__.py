@@ -1,0 +1,1 @@
+"""The tool declarations, and the one `invoke` that every protocol calls."""

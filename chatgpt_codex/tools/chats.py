@@ -1,0 +1,75 @@
+"""Which workspace a call means. A chat stays where it began until it switches, also across a restart."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.state.store import Store
+from chatgpt_codex.tools.caller import Caller
+
+KEPT_CHATS = 20_000
+_TABLES = (
+    "CREATE TABLE chats (id TEXT PRIMARY KEY, workspace TEXT NOT NULL, active_then TEXT NOT NULL, time REAL NOT NULL)",
+)
+
+
+class Chats:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def choose(self, caller: Caller, named: str | None, known: Sequence[str], active: str, writes: bool) -> str:
+        """The workspace for one call, among those `known` to this caller. It never guesses for a write."""
+        if named is not None and not caller.chat:
+            return _known(named, known)
+        if not caller.chat and len(known) == 1:
+            return known[0]
+        if not caller.chat and writes and known:
+            raise _must_name(known)
+        home = self._remembered(caller.id, None if caller.chat else active)
+        if home is None:
+            home = _known(named, known) if named is not None else self._start(caller, known, active)
+            if caller.chat:
+                self.switch(caller, home, active)
+        return _known(home if named is None else named, known)
+
+    def switch(self, caller: Caller, workspace: str, active: str) -> None:
+        self._store.require("chats", _TABLES)
+        with self._store.transaction() as database:
+            database.execute("REPLACE INTO chats VALUES (?, ?, ?, ?)", (caller.id, workspace, active, time.time()))
+            database.execute("DELETE FROM chats WHERE rowid <= (SELECT max(rowid) FROM chats) - ?", (KEPT_CHATS,))
+
+    def _start(self, caller: Caller, known: Sequence[str], active: str) -> str:
+        for candidate in (self._remembered(caller.credential, active), active):
+            if candidate is not None and candidate in known:
+                return candidate
+        if len(known) != 1:
+            raise _must_name(known)
+        return known[0]
+
+    def _remembered(self, key: str, active: str | None) -> str | None:
+        """With `active`, only a choice made since the owner last switched the active workspace."""
+        self._store.require("chats", _TABLES)
+        row = self._store.row(
+            "SELECT workspace FROM chats WHERE id = ? AND active_then = coalesce(?, active_then)", (key, active)
+        )
+        return None if row is None else str(row[0])
+
+
+def _known(name: str, known: Sequence[str]) -> str:
+    if name not in known:
+        raise BridgeError(
+            "unknown_workspace",
+            f"No workspace `{name[:80]}` is shared. Pass `workspace`, or call switch_workspace, with one of: "
+            f"{', '.join(known) or '(none)'}.",
+        )
+    return name
+
+
+def _must_name(known: Sequence[str]) -> BridgeError:
+    if not known:
+        return BridgeError("unknown_workspace", "No workspace is shared. The owner must share one first.")
+    return BridgeError(
+        "workspace_required", f"Several workspaces are shared. Pass `workspace` with one of: {', '.join(known)}."
+    )

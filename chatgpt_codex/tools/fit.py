@@ -1,0 +1,44 @@
+"""The last guard on a reply's size, for what no tool pages by itself, such as a list of 10,000 changed files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from chatgpt_codex.workspace.budget import REPLY_BYTES, cost
+
+_LIMIT = REPLY_BYTES - 400
+_MESSAGE_CHARACTERS = 4000
+
+
+def fit(result: dict[str, Any]) -> dict[str, Any]:
+    """Shorten the largest strings and lists until the result fits, and say which in `cut`."""
+    sizes: dict[str, int] = {}
+    while (excess := cost(result) - _LIMIT) > 0:
+        holder, key = max(_fields(result), key=lambda field: cost(field[0][field[1]]))
+        value = holder[key]
+        sizes.setdefault(key, len(value))
+        share = max(1 - excess / cost(value), 0.25)
+        holder[key] = value[: min(int(len(value) * share), len(value) - 1)]
+    if sizes:
+        names = ", ".join(f"`{key}` (length {size} in full)" for key, size in sizes.items())
+        result["cut"] = f"Shortened to fit the reply: {names}. Ask for less at a time to see the rest."
+    return result
+
+
+def fit_message(message: str) -> str:
+    """An error message within the reply's size, keeping its head and tail."""
+    if cost(message) <= _LIMIT:
+        return message
+    keep = _MESSAGE_CHARACTERS // 2
+    return f"{message[:keep]}\n[shortened to fit the reply]\n{message[-keep:]}"
+
+
+def _fields(holder: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    for key, value in holder.items():
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+            value = value[0]
+        if isinstance(value, dict):
+            yield from _fields(value)
+        elif isinstance(value, (str, list)):
+            yield holder, key

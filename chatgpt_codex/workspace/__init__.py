@@ -1,0 +1,1 @@
+"""A project's files: confinement, text, listing, search, patches and checkpoints."""

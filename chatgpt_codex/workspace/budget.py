@@ -1,0 +1,21 @@
+"""How much one reply may hold, and how long it may take. Tools fit their own results, and say how to get the rest."""
+
+from __future__ import annotations
+
+import json
+
+REPLY_BYTES = 28_000
+CONTENT_BYTES = 26_000
+"""What a tool may spend on its payload, leaving room for field names and notes."""
+CALL_SECONDS = 40
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def to_json(value: object) -> bytes:
+    """A value as it goes on the wire."""
+    return _encode(value).encode(errors="replace")
+
+
+def cost(value: object) -> int:
+    return len(to_json(value))

@@ -1,0 +1,20 @@
+"""Shared by the tests: scratch folders, the real command line, a real bridge, and outside programs."""
+
+from support.bridge import BridgeCase, RunningBridge, ToolError
+from support.needs import need_module, need_program, posix_only
+from support.scratch import ROOT, ScratchCase, git, snapshot, wait_until, write_tree
+
+__all__ = [
+    "ROOT",
+    "BridgeCase",
+    "RunningBridge",
+    "ScratchCase",
+    "ToolError",
+    "git",
+    "need_module",
+    "need_program",
+    "posix_only",
+    "snapshot",
+    "wait_until",
+    "write_tree",
+]

@@ -1,0 +1,26 @@
+"""Outside programs. A test skips without them, except under `scripts/test.py`, which installs them all."""
+
+import importlib
+import os
+import shutil
+import sys
+import unittest
+
+posix_only = unittest.skipIf(sys.platform == "win32", "needs a POSIX system")
+
+
+def need_program(name):
+    return shutil.which(name) or _missing(name)
+
+
+def need_module(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return _missing(name)
+
+
+def _missing(name):
+    if os.environ.get("CHATGPT_CODEX_TEST_STRICT"):
+        raise AssertionError(f"{name} is not installed")
+    raise unittest.SkipTest(f"needs {name}")
