@@ -1,0 +1,12 @@
+"""What one step of a check found."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    name: str
+    state: Literal["ok", "note", "failed"]
+    detail: str = ""
+    """What was seen and, unless all is well, the cure."""

@@ -1,0 +1,121 @@
+"""Installs what the tests and the benchmark need. All but system packages goes under `.dev/` in the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+DEV = ROOT / ".dev"
+WINDOWS = sys.platform == "win32"
+
+PYTHON_TOOLS = [
+    "build",
+    "jsonschema",
+    "mcp==2.4.1",
+    "mypy==2.5.0",
+    "openapi-spec-validator",
+    "pytest",
+    "ruff==0.17.8",
+    "schemathesis==4.32.5",
+]
+NODE_TOOLS = ["@openai/codex@0.177.4", "@modelcontextprotocol/conformance@0.2.0-alpha.12", "playwright-core@1.66.1"]
+NODE_VERSION = 24
+# Program: its Debian package.
+SYSTEM_TOOLS = {
+    "bwrap": "bubblewrap",
+    "caddy": "caddy",
+    "cargo": "cargo",
+    "cc": "gcc",
+    "chromium": "chromium",
+    "git": "git",
+    "make": "make",
+    "openssl": "openssl",
+    "ssh": "openssh-client",
+    "sshd": "openssh-server",
+    "tmux": "tmux",
+    "zsh": "zsh",
+}
+SYSTEM_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+
+
+def run(*command, **settings):
+    return subprocess.run([str(word) for word in command], check=True, **settings)
+
+
+def once(folder, recipe, install):
+    """Run `install` unless `folder` already holds what `recipe` describes."""
+    stamp = folder / "installed.txt"
+    if not stamp.exists() or stamp.read_text() != repr(recipe):
+        print(f"Installing {folder.relative_to(ROOT)} ...", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        DEV.mkdir(exist_ok=True)
+        install()
+        stamp.write_text(repr(recipe))
+    return folder
+
+
+def pythons():
+    """Each Python of 3.9 or newer that is on PATH or that pyenv holds, oldest first, as (version, path)."""
+    folders = [*os.get_exec_path(), *Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob("versions/*/bin")]
+    found = {sys.version_info[:2]: sys.executable}
+    for path in (path for folder in folders for path in Path(folder).glob("python3.*")):
+        minor = re.fullmatch(r"python3\.(\d+)", path.name)
+        version = (3, int(minor[1]) if minor else 0)
+        usable = version >= (3, 9) and version not in found and path.parent.name != "shims"
+        if usable and subprocess.run([path, "-c", "import sqlite3, ssl, ctypes"], capture_output=True).returncode == 0:
+            found[version] = str(path)
+    return sorted(found.items())
+
+
+def environment(name, packages):
+    """A virtual environment of the newest Python, holding `packages`; returns its folder of programs."""
+    folder = DEV / name
+    programs = folder / ("Scripts" if WINDOWS else "bin")
+
+    def install():
+        run(pythons()[-1][1], "-m", "venv", folder)
+        run(programs / "python", "-m", "pip", "install", "--quiet", *packages)
+
+    once(folder, packages, install)
+    return programs
+
+
+def conda(name, *arguments):
+    """A conda-forge environment, or `None` where micromamba is missing."""
+    if not shutil.which("micromamba"):
+        return None
+    folder = DEV / name
+    return once(
+        folder, arguments, lambda: run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *arguments)
+    )
+
+
+def node_tools():
+    """Install the Node programs; returns the folders to put on PATH."""
+    node = shutil.which("node")
+    recent = (
+        node and int(run(node, "-p", "parseInt(process.versions.node)", capture_output=True).stdout) >= NODE_VERSION
+    )
+    own = None if recent else conda("node", f"nodejs={NODE_VERSION}")
+    folders = [own / "bin"] if own else []
+    path = os.pathsep.join([*map(str, folders), *os.get_exec_path()])
+    npm = shutil.which("npm", path=path)
+    if npm:
+        command = [npm, "install", "--silent", "--no-audit", "--no-fund", "--prefix", DEV / "npm", *NODE_TOOLS]
+        once(DEV / "npm", NODE_TOOLS, lambda: run(*command, env={**os.environ, "PATH": path}))
+    return [DEV / "npm" / "node_modules" / ".bin", *folders]
+
+
+def system_tools(programs):
+    """Install the missing programs where that needs no password (Debian, as root); returns those still missing."""
+    missing = [package for program, package in programs.items() if not shutil.which(program, path=SYSTEM_PATH)]
+    if missing and shutil.which("apt-get") and os.geteuid() == 0:
+        print(f"Installing {', '.join(missing)} ...", flush=True)
+        quiet = {"stdout": subprocess.DEVNULL, "env": {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}}
+        run("apt-get", "update", "-qq", **quiet)
+        run("apt-get", "install", "-qqy", "--no-install-recommends", *missing, **quiet)
+        return []
+    return missing

@@ -1,0 +1,121 @@
+#!/usr/bin/env python3
+"""Run every check: ruff, mypy, the suite on the oldest and newest Python here, and the outside checks.
+
+With --windows, run the suite on Windows Python under Wine instead.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import devtools
+from devtools import DEV, ROOT
+
+TESTS = ROOT / "tests"
+MODULE_SECONDS = 420
+
+
+class Job(NamedTuple):
+    label: str
+    command: list
+    env: dict
+
+
+def modules(outside):
+    paths = sorted(TESTS.rglob("test_*.py"), key=lambda path: -path.stat().st_size)
+    names = [".".join(path.relative_to(TESTS).with_suffix("").parts) for path in paths]
+    return [name for name in names if name.startswith("outside.") == outside]
+
+
+def suite(label, python, names, env):
+    return [Job(f"{label} {name}", [*python, "-m", "unittest", name], env) for name in names]
+
+
+def native_jobs():
+    with ThreadPoolExecutor() as pool:
+        system = pool.submit(devtools.system_tools, devtools.SYSTEM_TOOLS)
+        node = pool.submit(devtools.node_tools)
+        programs = devtools.environment("venv", devtools.PYTHON_TOOLS)
+    path = os.pathsep.join([str(programs), *map(str, node.result()), devtools.SYSTEM_PATH])
+    env = {**os.environ, "PATH": path, "PYTHONPATH": str(TESTS), "NODE_PATH": str(DEV / "npm" / "node_modules")}
+    if system.result():
+        print(f"Not installed, so their tests are skipped: {', '.join(system.result())}")
+    elif sys.platform == "linux":
+        env["CHATGPT_CODEX_TEST_STRICT"] = "1"
+    python = str(programs / "python")
+    jobs = suite("outside", [python], modules(outside=True), env)
+    jobs += [
+        Job("ruff check", [python, "-m", "ruff", "check"], env),
+        Job("ruff format", [python, "-m", "ruff", "format", "--check"], env),
+        *(
+            Job(
+                f"mypy {name}",
+                [python, "-m", "mypy", "--strict", "--platform", name, f"--cache-dir={DEV}/mypy-{name}"],
+                env,
+            )
+            for name in ("linux", "win32")
+        ),
+    ]
+    found = devtools.pythons()
+    for version, interpreter in dict([found[0], found[-1]]).items():
+        jobs += suite("Python {}.{}".format(*version), [interpreter], modules(outside=False), env)
+    return jobs
+
+
+def wine_jobs():
+    missing = devtools.system_tools({"wine": "wine"})
+    home = devtools.conda("windows", "--platform", "win-64", "python=3.11")
+    if missing or home is None:
+        sys.exit("--windows needs wine and micromamba.")
+    windows_home = "Z:" + str(home).replace("/", "\\")
+    env = {
+        **os.environ,
+        "WINEPREFIX": str(DEV / "wine"),
+        "WINEDEBUG": "-all",
+        "WINEPATH": f"{windows_home};{windows_home}\\Library\\bin",
+        "PYTHONPATH": "tests",
+    }
+    devtools.run("wineboot", env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return suite("Windows", ["wine", str(home / "python.exe")], modules(outside=False), env)
+
+
+def perform(job):
+    """Run a job; returns how many checks passed, failed and were skipped."""
+    started = time.monotonic()
+    try:
+        streams = {"input": b"", "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(job.command, cwd=ROOT, env=job.env, timeout=MODULE_SECONDS, **streams)
+        output, passed = done.stdout.decode(errors="replace"), done.returncode == 0
+    except subprocess.TimeoutExpired as error:
+        output, passed = f"{(error.stdout or b'').decode(errors='replace')}\nTimed out.", False
+
+    def counted(pattern):
+        return sum(map(int, re.findall(pattern, output[-400:])))
+
+    skipped = counted(r"skipped=(\d+)")
+    failed = 0 if passed else counted(r"(?:failures|errors)=(\d+)") or 1
+    line = f"{'ok    ' if passed else 'FAILED'} {job.label} ({time.monotonic() - started:.1f} s)"
+    print(line if passed else f"{line}\n{output}", flush=True)
+    return max((counted(r"Ran (\d+) test") or 1) - failed - skipped, 0), failed, skipped
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--windows", action="store_true", help="run the suite on Windows Python under Wine")
+    parser.add_argument("words", nargs="*", help="run only the jobs whose label holds one of these")
+    options = parser.parse_args()
+    jobs = wine_jobs() if options.windows else native_jobs()
+    jobs = [job for job in jobs if not options.words or any(word in job.label for word in options.words)]
+    with ThreadPoolExecutor((os.cpu_count() or 1) + 2) as pool:
+        passed, failed, skipped = map(sum, zip((0, 0, 0), *pool.map(perform, jobs)))
+    print(f"{passed} passed, {failed} failed, {skipped} skipped")
+    return 1 if failed or not passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
