@@ -1,0 +1,1 @@
+"""Routes from the outside to the bridge, and their supervision."""
