@@ -1,0 +1,113 @@
+"""A folder held open, so that a link swapped in during a call cannot lead the call elsewhere.
+
+Methods take one name, never follow a link at that name, and raise `OSError`. POSIX addresses names through the
+folder's descriptor. Windows cannot, so there every folder on the way is held against being renamed or replaced.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+import sys
+from collections.abc import Iterator, Sequence
+
+_NAME_SURROGATE = 0x20000000
+
+
+def is_link(info: os.stat_result) -> bool:
+    """Whether an `lstat` describes a symbolic link or a Windows junction."""
+    return stat.S_ISLNK(info.st_mode) or bool(getattr(info, "st_reparse_tag", 0) & _NAME_SURROGATE)
+
+
+class Folder:
+    def __init__(self, descriptor: int | None, prefix: str = "") -> None:
+        self._descriptor = descriptor
+        self._prefix = prefix
+
+    def lstat(self, name: str) -> os.stat_result:
+        return os.lstat(self._prefix + name, dir_fd=self._descriptor)
+
+    def open(self, name: str, flags: int = os.O_RDONLY, mode: int = 0o666) -> int:
+        """A binary descriptor. Opening a FIFO does not block."""
+        return _open_file(self._prefix + name, flags, mode, self._descriptor)
+
+    def readlink(self, name: str) -> str:
+        return os.readlink(self._prefix + name, dir_fd=self._descriptor)
+
+    def symlink(self, target: str, name: str) -> None:
+        os.symlink(target, self._prefix + name, dir_fd=self._descriptor)
+
+    def replace(self, name: str, new_name: str, into: Folder | None = None) -> None:
+        into = into or self
+        source, target = self._prefix + name, into._prefix + new_name
+        os.replace(source, target, src_dir_fd=self._descriptor, dst_dir_fd=into._descriptor)
+
+    def unlink(self, name: str) -> None:
+        os.unlink(self._prefix + name, dir_fd=self._descriptor)
+
+    def mkdir(self, name: str) -> None:
+        os.mkdir(self._prefix + name, dir_fd=self._descriptor)
+
+    def rmdir(self, name: str) -> None:
+        os.rmdir(self._prefix + name, dir_fd=self._descriptor)
+
+    def entries(self) -> list[os.DirEntry[str]]:
+        """Use each entry's `name`, not its `path`, and only while the folder is held."""
+        with os.scandir(self._prefix if self._descriptor is None else self._descriptor) as found:
+            return list(found)
+
+    def sync(self) -> None:
+        """Make changes to the folder's names durable, where the OS needs telling."""
+        if self._descriptor is not None:
+            os.fsync(self._descriptor)
+
+
+if sys.platform == "win32":
+
+    @contextlib.contextmanager
+    def pin(root: str, names: Sequence[str]) -> Iterator[Folder]:
+        """Hold the folder that `names` lead to from `root`. A link on the way is an `OSError`."""
+        from chatgpt_codex.workspace.windows import held, long_path
+
+        path = long_path(root)
+        with contextlib.ExitStack() as stack:
+            for name in names:
+                path = os.path.join(path, name)
+                stack.enter_context(held(path))
+                info = os.lstat(path)
+                if is_link(info) or not stat.S_ISDIR(info.st_mode):
+                    raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+            yield Folder(None, os.path.join(path, ""))
+
+    def _open_file(path: str, flags: int, mode: int, folder: int | None) -> int:
+        with contextlib.suppress(FileNotFoundError):
+            if is_link(os.lstat(path)):
+                raise OSError(errno.ELOOP, "Is a link")
+        descriptor = os.open(path, flags | os.O_BINARY, mode)
+        try:
+            if not os.path.samestat(os.fstat(descriptor), os.lstat(path)):
+                raise OSError(errno.ELOOP, "Was replaced while it was being opened")
+        except OSError:
+            os.close(descriptor)
+            raise
+        return descriptor
+
+else:
+
+    @contextlib.contextmanager
+    def pin(root: str, names: Sequence[str]) -> Iterator[Folder]:
+        """Hold the folder that `names` lead to from `root`. A link on the way is an `OSError`."""
+        flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+        descriptor = os.open(root, flags)
+        try:
+            for name in names:
+                parent, descriptor = descriptor, os.open(name, flags, dir_fd=descriptor)
+                os.close(parent)
+            yield Folder(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def _open_file(path: str, flags: int, mode: int, folder: int | None) -> int:
+        return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, mode, dir_fd=folder)

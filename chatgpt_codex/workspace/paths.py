@@ -1,0 +1,210 @@
+"""No path leaves the workspace, or reaches what is hidden or protected in it.
+
+There are two steps. `resolve` and `resolve_for_write` turn a caller's path into a *relative* one: checked, free of
+links, spelt as on disk, with `/`, and "" for the root. `open`, `lstat` and `folder` then reach a relative path
+without following any link, so one that is swapped in between the steps makes the call fail.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.state.files import despite_sharing
+from chatgpt_codex.state.permissions import Allowed
+from chatgpt_codex.workspace import spelling
+from chatgpt_codex.workspace.folders import Folder, is_link, pin
+from chatgpt_codex.workspace.sensitive import Rules, fold, is_git_data, is_tool_setting
+from chatgpt_codex.workspace.spelling import outside, quoted
+
+_MAX_LINKS = 40
+
+
+class PathSandbox:
+    def __init__(self, root: Path, private_paths: Sequence[Path], allowed: Callable[[], Allowed]) -> None:
+        self.root = root
+        self._root = str(root)
+        self._allowed = allowed
+        prefix = fold(root.as_posix()) + "/"
+        self._private = [
+            "/".join(path.parts[len(root.parts) :])
+            for path in private_paths
+            if fold(path.as_posix()).startswith(prefix)
+        ]
+        self._rules: tuple[object, Rules] | None = None
+
+    def rules(self) -> Rules:
+        """The live rules: the same object until the owner changes them. In a loop, ask once."""
+        allowed, known = self._allowed(), self._rules
+        patterns = (allowed.secrets, allowed.hidden)
+        if known is None or known[0] != patterns:
+            known = self._rules = patterns, Rules(self._private, *patterns)
+        return known[1]
+
+    def is_hidden(self, relative: str, folder: bool = False) -> bool:
+        return self.rules().is_hidden(relative, folder)
+
+    def resolve(self, path: str) -> str:
+        """The relative path to read for a caller's `path`, which need not exist."""
+        return self._trace(path, follow=True)[-1]
+
+    def resolve_for_write(self, path: str, follow: bool = True) -> str:
+        """The relative path to write. Without `follow`, a link at the end is itself meant, as to delete or move it."""
+        trail = self._trace(path, follow)
+        for relative in trail:
+            self.require_writable(relative)
+        return trail[-1]
+
+    def require_writable(self, relative: str) -> None:
+        if not relative:
+            raise BridgeError("invalid_path", "That is the workspace's root. Name a file inside it.")
+        if is_git_data(relative):
+            message = f"{quoted(relative)} is git's own data, which file tools never write. Run a git command instead."
+            raise BridgeError("protected_path", message)
+        if is_tool_setting(relative) and not self._allowed().tool_settings:
+            raise BridgeError(
+                "protected_path",
+                f"{quoted(relative)} can make another tool on this machine run code. Only the owner can allow "
+                "writing it, with `chatgpt-codex authorize --allow tool-settings`.",
+            )
+
+    def folder(self, relative: str) -> contextlib.AbstractContextManager[Folder]:
+        """Hold a folder for work on the names in it. Raises `OSError`."""
+        return pin(self._root, relative.split("/") if relative else ())
+
+    @contextlib.contextmanager
+    def parent(self, relative: str) -> Iterator[tuple[Folder, str]]:
+        """Hold the folder of `relative`, and give its name there. Raises `OSError`."""
+        *names, name = relative.split("/")
+        with pin(self._root, names) as folder:
+            yield folder, name or "."
+
+    def lstat(self, relative: str) -> os.stat_result | None:
+        """None when nothing is there. Raises `OSError` otherwise."""
+        try:
+            with self.parent(relative) as (folder, name):
+                return folder.lstat(name)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def open(self, relative: str) -> BinaryIO:
+        """A regular file, unbuffered, to read. Raises `OSError`, which `explain` words for a caller."""
+        with self.parent(relative) as (folder, name):
+            _require_regular(folder.lstat(name))
+            descriptor = despite_sharing(lambda: folder.open(name))
+        try:
+            _require_regular(os.fstat(descriptor))
+        except OSError:
+            os.close(descriptor)
+            raise
+        return open(descriptor, "rb", buffering=0)
+
+    def explain(self, relative: str, error: OSError) -> BridgeError:
+        if isinstance(error, (FileNotFoundError, NotADirectoryError)):
+            return self.missing(relative)
+        if isinstance(error, IsADirectoryError):
+            return BridgeError("not_a_file", f"{quoted(relative)} is a folder. Use list_files to see inside it.")
+        return BridgeError("unreadable", f"{quoted(relative)} cannot be opened: {error.strerror}.")
+
+    def missing(self, relative: str) -> BridgeError:
+        """The error for a path that does not exist, naming the nearest ones that do."""
+        from chatgpt_codex.workspace.nearest import nearest_paths
+
+        nearest = ", ".join(map(quoted, nearest_paths(self, relative)))
+        hint = f"Nearest: {nearest}." if nearest else "Find it with list_files."
+        return BridgeError("not_found", f"{quoted(relative)} does not exist. {hint}")
+
+    def _trace(self, path: str, follow: bool) -> list[str]:
+        """Where `path` is as each link on the way is met, and lastly where it ends. None of them is hidden."""
+        spelling.check_path(path)
+        rules = self.rules()
+        trail: list[str] = []
+        done: list[str] = []
+        pending = self._names(path, path)[::-1]
+        info = None
+        while pending:
+            name = pending.pop()
+            if name == "..":
+                if not done:
+                    raise outside(path)
+                done.pop()
+                continue
+            folder = os.sep.join((self._root, *done))
+            name, info = _find(folder, name)
+            if "\\" in name and info is None:
+                pending += self._names(name.replace("\\", "/"), path)[::-1]
+            elif info is not None and is_link(info) and (follow or pending):
+                trail.append("/".join((*done, name, *reversed(pending))))
+                _require_visible(rules, trail[-1], path, folder=bool(pending))
+                target = _link_target(folder, name, path, len(trail))
+                done = [] if os.path.isabs(target) else done
+                pending += self._names(target, path)[::-1]
+            else:
+                done.append(name)
+        trail.append("/".join(done))
+        _require_visible(rules, trail[-1], path, folder=info is not None and stat.S_ISDIR(info.st_mode))
+        return trail
+
+    def _names(self, text: str, path: str) -> list[str]:
+        """The names in `text`: from the root if it is absolute."""
+        given = Path(text)
+        if not given.anchor:
+            return list(given.parts)
+        if given.is_relative_to(self.root):
+            return list(given.parts[len(self.root.parts) :])
+        # The root may go by another name, as /tmp does on macOS. A share is never probed: that would call its host.
+        if given.drive.lower() == self.root.drive.lower():
+            for ancestor in reversed((given, *given.parents)):
+                try:
+                    if ancestor.samefile(self.root):
+                        return list(given.parts[len(ancestor.parts) :])
+                except OSError:
+                    break
+        raise outside(path)
+
+
+def _find(folder: str, name: str) -> tuple[str, os.stat_result | None]:
+    """A name as the disk spells it, and what is there."""
+    spelling.check_name(name)
+    try:
+        info = os.lstat(folder + os.sep + name)
+        return spelling.on_disk(folder, name, info), info
+    except FileNotFoundError:
+        other = spelling.look_alike(folder, name)
+        return (name, None) if other in (None, name) else _find(folder, other)
+    except OSError:
+        return name, None
+
+
+def _link_target(folder: str, name: str, path: str, links: int) -> str:
+    if links > _MAX_LINKS:
+        raise BridgeError("invalid_path", f"{quoted(path)} is a loop of links.")
+    try:
+        target = os.readlink(folder + os.sep + name)
+    except OSError as error:
+        raise BridgeError("conflict", f"{quoted(path)} changed during the call. Send the call again.") from error
+    return target.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
+
+
+def _require_visible(rules: Rules, relative: str, path: str, folder: bool) -> None:
+    if rules.is_private(relative):
+        raise BridgeError("protected_path", f"{quoted(path)} is the bridge's own state, which no tool can reach.")
+    if rules.is_hidden(relative, folder):
+        raise BridgeError(
+            "secret_file",
+            f"{quoted(path)} is a secret file. Only the owner can open it, with "
+            "`chatgpt-codex authorize --secret PATTERN`.",
+        )
+
+
+def _require_regular(info: os.stat_result) -> None:
+    if stat.S_ISDIR(info.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if not stat.S_ISREG(info.st_mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")

@@ -1,0 +1,54 @@
+"""Finding a folder's git repository without running git.
+
+A command can write a `.git` file or a `commondir` that points anywhere, so a pointer counts only where git itself
+would have made it.
+"""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Repository(NamedTuple):
+    top: Path
+    """The root of the work tree."""
+    git_dir: Path
+    common_dir: Path
+    """Differs from `git_dir` in a linked work tree."""
+
+
+def find_repository(folder: Path) -> Repository | None:
+    top = next((top for top in (folder, *folder.parents) if os.path.lexists(top / ".git")), None)
+    if top is None:
+        return None
+    marker = top / ".git"
+    git_dir = Path(os.path.realpath(marker)) if marker.is_dir() else _pointer(marker, "gitdir: ")
+    if git_dir is None or not os.path.isfile(git_dir / "HEAD"):
+        return None
+    if os.path.lexists(git_dir / "commondir"):
+        common_dir = git_dir.parent.parent
+        linked = _pointer(git_dir / "commondir") == common_dir and _pointer(git_dir / "gitdir") == marker
+        return Repository(top, git_dir, common_dir) if linked and git_dir.parent.name == "worktrees" else None
+    inside = git_dir.is_relative_to(top)
+    submodule = any(git_dir.is_relative_to(outer / ".git" / "modules") for outer in top.parents)
+    return Repository(top, git_dir, git_dir) if inside or submodule else None
+
+
+def read_small(path: Path) -> bytes:
+    """The start of one of git's own files; nothing if it is missing, or no regular file."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(1 << 20)
+    except OSError:
+        return b""
+
+
+def _pointer(path: Path, prefix: str = "") -> Path | None:
+    text = read_small(path).decode(errors="replace").rstrip("\r\n")
+    if not text or not text.startswith(prefix) or "\0" in text:
+        return None
+    return Path(os.path.realpath(path.parent / text.removeprefix(prefix)))

@@ -1,0 +1,102 @@
+"""How a caller may spell a path, and how the disk spells it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+import unicodedata
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.workspace.folders import is_link
+from chatgpt_codex.workspace.sensitive import fold
+from chatgpt_codex.workspace.text import show
+
+MAX_PATH_CHARACTERS = 4096
+
+_DRIVE_OR_SHARE = r"[A-Za-z]:[\\/]|\\\\"
+_DEVICE = r"(?i)(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\..*)?"
+
+
+def quoted(path: str) -> str:
+    """A path as an error message names it."""
+    return f"`{show(path[:200]) or '.'}`"
+
+
+def outside(path: str) -> BridgeError:
+    message = f"{quoted(path)} leads outside the workspace. Use a path inside it, relative to its root."
+    return BridgeError("outside_workspace", message)
+
+
+def check_path(path: str) -> None:
+    if len(path) > MAX_PATH_CHARACTERS:
+        raise BridgeError("invalid_path", f"A path may have at most {MAX_PATH_CHARACTERS} characters.")
+    if "\0" in path:
+        raise BridgeError("invalid_path", "A path cannot hold a NUL character.")
+    if path.startswith(("~/", "~\\")) or (sys.platform != "win32" and re.match(_DRIVE_OR_SHARE, path)):
+        raise outside(path)
+
+
+def check_portable(name: str) -> None:
+    """Refuse a name that Windows would take for a device, a stream or another file."""
+    if re.fullmatch(_DEVICE, name):
+        problem = "is a Windows device name"
+    elif re.search(r'[<>:"|?*\x00-\x1f]', name):
+        problem = 'holds a control character or one of <>:"|?*'
+    elif name.endswith((".", " ")):
+        problem = "ends in a dot or a space"
+    else:
+        return
+    raise BridgeError("invalid_path", f"The name {quoted(name)} {problem}. Use another name.")
+
+
+def look_alike(folder: str, name: str) -> str | None:
+    """The one name in `folder` that looks just like the missing `name`, or that `show` writes that way."""
+    if name.isascii() and " " not in name and "\\x" not in name:
+        return None
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return None
+    wanted = _looks(name)
+    found = [other for other in names if not other.isascii() and _looks(other) == wanted]
+    return found[0] if len(found) == 1 else None
+
+
+def _looks(name: str) -> str:
+    composed = unicodedata.normalize("NFC", show(name))
+    return "".join(" " if unicodedata.category(letter) == "Zs" else letter for letter in composed)
+
+
+if sys.platform == "win32":
+
+    def check_name(name: str) -> None:
+        """Refuse a name that this system would not take for a plain file's."""
+        check_portable(name)
+
+    def on_disk(folder: str, name: str, info: os.stat_result) -> str:
+        """The stored spelling of an existing name, whatever its letter case or 8.3 form."""
+        return name if is_link(info) else os.path.basename(os.path.realpath(os.path.join(folder, name)))
+
+else:
+
+    def check_name(name: str) -> None:
+        """Refuse a name that this system would not take for a plain file's."""
+        try:
+            os.fsencode(name)
+        except UnicodeEncodeError as error:
+            raise BridgeError("invalid_path", f"This system's locale cannot spell {quoted(name)}.") from error
+
+    def on_disk(folder: str, name: str, info: os.stat_result) -> str:
+        """The stored spelling of an existing name, on a file system that ignores letter case."""
+        other = name.swapcase()
+        if other == name or not os.access(f"{folder}/{other}", os.F_OK):
+            return name
+        return _stored(folder, name, info.st_ino, info.st_ctime_ns)
+
+    @functools.lru_cache(maxsize=1024)
+    def _stored(folder: str, name: str, *identity: int) -> str:
+        """`identity` changes with a rename, so that no answer outlives one."""
+        names, wanted = os.listdir(folder), fold(name)
+        return name if name in names else next((other for other in names if fold(other) == wanted), name)
