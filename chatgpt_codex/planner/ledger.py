@@ -10,14 +10,15 @@ from collections.abc import Iterator, Sequence
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
-from chatgpt_codex.planner.records import Gate, GateKind, GateState, Run, Step, Task, new_id
+from chatgpt_codex.planner.records import Gate, GateKind, GateState, Run, Step, Task
 from chatgpt_codex.planner.states import TRANSITIONS, Cause
+from chatgpt_codex.state.ids import new_id, unknown_id
 from chatgpt_codex.state.store import Store
 
 _TABLES = (
     """CREATE TABLE runs (
         id TEXT PRIMARY KEY, workspace TEXT NOT NULL, root TEXT NOT NULL, created REAL NOT NULL, state TEXT NOT NULL,
-        worktree TEXT NOT NULL, base TEXT NOT NULL, thread_id TEXT NOT NULL, landed TEXT NOT NULL)""",
+        worktree TEXT NOT NULL, base TEXT NOT NULL, thread_id TEXT NOT NULL, landing TEXT NOT NULL)""",
     """CREATE TABLE steps (
         id TEXT PRIMARY KEY, run_id TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL, request TEXT NOT NULL,
         task TEXT NOT NULL, outcome TEXT NOT NULL, marks TEXT NOT NULL, cause TEXT NOT NULL, attempt INTEGER NOT NULL,
@@ -32,17 +33,13 @@ _TABLES = (
 )
 
 
-def unknown_id() -> BridgeError:
-    return BridgeError("not_found", phrase("runs.unknown_id"))
-
-
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
         store.require("planner", _TABLES)
 
     def run(self, run_id: str) -> Run:
-        return Run(*self._find("runs", run_id))
+        return _run(self._find("runs", run_id))
 
     def runs(self, workspace: str | None = None, limit: int = -1) -> list[Run]:
         """The open runs, then the finished ones, newest first."""
@@ -50,7 +47,7 @@ class Ledger:
             "SELECT * FROM runs WHERE workspace = coalesce(?, workspace) ORDER BY state != 'open', rowid DESC LIMIT ?",
             (workspace, limit),
         )
-        return [Run(*row) for row in rows]
+        return [_run(row) for row in rows]
 
     def step(self, step_id: str) -> Step:
         return _step(self._find("steps", step_id))
@@ -87,7 +84,7 @@ class Ledger:
             yield
 
     def save_run(self, run: Run) -> Run:
-        self._save("runs", run._fields, run)
+        self._save("runs", run._fields, (*run[:-1], json.dumps(run.landing)))
         return run
 
     def save_step(self, step: Step) -> Step:
@@ -139,6 +136,10 @@ class Ledger:
 
 def _slots(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
+
+
+def _run(row: sqlite3.Row) -> Run:
+    return Run(*row)._replace(landing=json.loads(row["landing"]))
 
 
 def _step(row: sqlite3.Row) -> Step:

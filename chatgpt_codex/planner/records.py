@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, Optional, TypedDict
 
 from chatgpt_codex.planner.states import TRANSITIONS, WORKING, Cause, StepState
+from chatgpt_codex.state.config import Config
 
 Profile = Literal["codex", "codex-review"]
 RunState = Literal["open", "applied", "kept", "discarded"]
+Ending = Literal["apply", "keep", "discard"]
 GateKind = Literal["question", "dependencies", "migrations", "wide_change", "sandbox"]
 GateState = Literal["open", "approved", "rejected", "withdrawn"]
 Decider = Literal["planner", "owner"]
-
-
-def new_id(kind: str) -> str:
-    return f"{kind}_{os.urandom(10).hex()}"
 
 
 class Validation(TypedDict):
@@ -52,6 +49,7 @@ class Finding(TypedDict):
     file: str
     line: int
     end_line: int
+    priority: Optional[int]
     title: str
     body: str
 
@@ -74,6 +72,20 @@ class Outcome(TypedDict, total=False):
     usage: Usage
 
 
+class _Landed(TypedDict, total=False):
+    checkpoint: str
+    branch: str
+    notes: list[str]
+
+
+class Landing(_Landed):
+    """How a run ended."""
+
+    run_id: str
+    state: RunState
+    changed_files: list[str]
+
+
 class Run(NamedTuple):
     id: str
     workspace: str
@@ -86,8 +98,10 @@ class Run(NamedTuple):
     base: str = ""
     """The snapshot that the worktree began with."""
     thread_id: str = ""
-    landed: str = ""
-    """The checkpoint of an applied run, or the branch of a kept one."""
+    landing: Landing | None = None
+
+    def is_shared(self, config: Config) -> bool:
+        return config.workspaces.get(self.workspace) == self.root
 
 
 class Step(NamedTuple):

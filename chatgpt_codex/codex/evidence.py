@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.planner.ledger import unknown_id
-from chatgpt_codex.planner.records import new_id
 from chatgpt_codex.state.config import format_time
 from chatgpt_codex.state.files import open_private, write_private
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.ids import new_id, unknown_id
 from chatgpt_codex.workspace.budget import CONTENT_BYTES, cost
 
 LOG_BYTES = 32 << 20
