@@ -29,13 +29,18 @@ class Codec(NamedTuple):
     name: str
     bom: bytes = b""
 
+    @property
+    def _errors(self) -> str:
+        """The built-in handler does the same for UTF-8, many times faster."""
+        return "surrogateescape" if self.name == "utf-8" else _KEEP_BYTES
+
     def decode(self, data: bytes) -> str:
         """A whole file's text, without its BOM."""
-        return data.removeprefix(self.bom).decode(self.name, _KEEP_BYTES)
+        return data.removeprefix(self.bom).decode(self.name, self._errors)
 
     def decoder(self) -> codecs.IncrementalDecoder:
         """For reading, piece by piece, what follows the BOM."""
-        return codecs.getincrementaldecoder(self.name)(_KEEP_BYTES)
+        return codecs.getincrementaldecoder(self.name)(self._errors)
 
     def encode(self, text: str) -> bytes:
         """A whole file's bytes, BOM included."""

@@ -1,0 +1,58 @@
+"""Where a file's functions and classes begin and end. Broken source gives a partial outline, never an error."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from chatgpt_codex.workspace.symbols.symbol import Symbol
+
+__all__ = ["MAX_SOURCE_BYTES", "Symbol", "enclosing", "language_of", "outline"]
+
+MAX_SOURCE_BYTES = 4 << 20
+"""A larger file has no outline."""
+
+_SUFFIXES = {
+    "python": "py pyi pyw",
+    "javascript": "js jsx mjs cjs ts tsx mts cts",
+    "go": "go",
+    "rust": "rs",
+    "c": "c h cc cpp cxx hh hpp java cs",
+    "markdown": "md markdown",
+}
+_LANGUAGE_OF = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_LONGEST_QUALIFIER = 200
+
+
+def language_of(path: str) -> str | None:
+    _, dot, suffix = path.rpartition(".")
+    return _LANGUAGE_OF.get(suffix.lower()) if dot else None
+
+
+def outline(path: str, text: str) -> list[Symbol]:
+    """The symbols in order of their first line, outer before inner, with names such as `Class.method`."""
+    language = language_of(path)
+    if language is None or len(text) > MAX_SOURCE_BYTES:
+        return []
+    from chatgpt_codex.workspace.symbols import braces, markdown, python
+
+    if language == "markdown":
+        return markdown.scan(text)
+    return _qualify(python.scan(text) if language == "python" else braces.scan(text, language))
+
+
+def enclosing(symbols: Sequence[Symbol], line: int) -> Symbol | None:
+    """The innermost symbol of an outline that holds `line`."""
+    return next((symbol for symbol in reversed(symbols) if symbol.start <= line <= symbol.end), None)
+
+
+def _qualify(innermost_first: list[Symbol]) -> list[Symbol]:
+    qualified: list[Symbol] = []
+    around: list[Symbol] = []
+    for symbol in sorted(reversed(innermost_first), key=lambda symbol: (symbol.start, -symbol.end)):
+        while around and around[-1].end < symbol.end:
+            around.pop()
+        if around:
+            symbol = symbol._replace(name=f"{around[-1].name[-_LONGEST_QUALIFIER:]}.{symbol.name}", depth=len(around))
+        around.append(symbol)
+        qualified.append(symbol)
+    return qualified

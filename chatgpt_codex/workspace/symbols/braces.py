@@ -1,0 +1,143 @@
+"""Declarations in the languages with braces, by one rule.
+
+With comments and strings blanked, the brackets of a file nest. Each level splits into statements, and a statement
+whose skeleton reads as a declaration is a symbol, together with the comment directly above it.
+"""
+
+from __future__ import annotations
+
+import re
+
+from chatgpt_codex.workspace.symbols.grammars import DECORATORS, Grammar, grammar_of
+from chatgpt_codex.workspace.symbols.symbol import Symbol
+
+_LONGEST_STATEMENT = 1000
+_LONGEST_SKELETON = 400
+_CLOSER = {"(": ")", "[": "]", "{": "}"}
+# Code, with the brackets that hold nothing of interest, and then the mark that ends it.
+_STRETCH = re.compile(r"((?:[^(){}\[\];\n]+|\([^(){}\n]*\)|\[[^(){}\[\]\n]*\])*)(.|\n|\Z)")
+_CONTINUATION = re.compile(r"\s*(?:[{.?:|&=>,]|(?:extends|implements)\s)")
+_RECEIVER = re.compile(r"^func \((?:\w+ )?\*?(\w+)[^()]*\)")
+_OTHER_BRANCH = re.compile(r"^[ \t]*#[ \t]*el(?:se|if).*?(?=^[ \t]*#[ \t]*(?:if|el|endif)|\Z)", re.M | re.S)
+_ROUND = re.compile(r"\([^()]*\)")
+_SQUARE = re.compile(r"\[[^\[\]]*\]")
+_HERITAGE = re.compile(r"\b(?:class|interface) [^{]*$")
+_TYPE_OPENER = re.compile(r"(?:[\w$]|= )<(?![<=-])")
+_VARIABLES = ("const", "let", "var")
+
+
+class _Level:
+    """One level of brackets, and the statement that is being read in it."""
+
+    def __init__(self, closer: str) -> None:
+        self.closer = closer
+        self.code = self.last = ""
+        self.start = self.end = 0
+
+    def add(self, code: str, line: int) -> None:
+        if trimmed := code.rstrip():
+            self.start, self.end, self.last = self.start or line, line, trimmed[-2:]
+        if self.start and len(self.code) < _LONGEST_STATEMENT and (trimmed or self.code[-1] != " "):
+            self.code += code[:_LONGEST_STATEMENT]
+
+    def skeleton(self) -> str:
+        code = " ".join(self.code.split())
+        receiver = _RECEIVER.match(code)
+        rest = _SQUARE.sub("[]", _ROUND.sub("()", code[receiver.end() :] if receiver else code))
+        return (f"func ({receiver[1]}){rest}" if receiver else rest)[:_LONGEST_SKELETON]
+
+
+class _Scanner:
+    def __init__(self, grammar: Grammar) -> None:
+        self._grammar = grammar
+        self._levels = [_Level("")]
+        self._found: list[Symbol] = []
+        self._line = 1
+
+    def declarations(self, code: str) -> list[Symbol]:
+        for stretch in _STRETCH.finditer(code):
+            level, mark = self._levels[-1], stretch[2]
+            level.add(stretch[1], self._line)
+            if mark == "\n":
+                if level.end == self._line and self._may_end(level) and not _CONTINUATION.match(code, stretch.end()):
+                    self._finish_statement()
+                level.add(" ", self._line)
+                self._line += 1
+            elif mark in _CLOSER:
+                level.add(mark, self._line)
+                self._levels.append(_Level(_CLOSER[mark]))
+            elif mark == ";":
+                level.end = self._line
+                self._finish_statement()
+            else:
+                self._close(mark)
+        self._finish_statement()
+        return self._found
+
+    def _close(self, mark: str) -> None:
+        """A brace, or the end of the file, also closes whatever was left open inside it."""
+        closed = None
+        while closed != mark and len(self._levels) > 1 and mark in (self._levels[-1].closer, "}", ""):
+            self._finish_statement()
+            closed = self._levels.pop().closer
+            self._levels[-1].add(closed, self._line)
+
+    def _may_end(self, level: _Level) -> bool:
+        """Whether the statement could be whole at the end of this line."""
+        if not level.start:
+            return False
+        if not self._grammar.lines_end_statements:
+            return level.last[-1] == "}"
+        code = level.code.lstrip()
+        if level.last[-1] in "=|&.?:<+" or level.last == "=>":
+            return level.last == "++" or code.startswith(("case ", "default:"))
+        if level.last[-1] == "," and _HERITAGE.search(code):
+            return False
+        in_type_parameters = "<" in code and len(_TYPE_OPENER.findall(code)) > code.count(">") - code.count("=>")
+        return not in_type_parameters and not (code[0] == "@" and re.fullmatch(DECORATORS, level.skeleton()))
+
+    def _finish_statement(self) -> None:
+        level, outermost = self._levels[-1], len(self._levels) == 1
+        if level.start and (outermost or "{" in level.code or "=>" in level.code):
+            skeleton = level.skeleton()
+            match = next(filter(None, (pattern.match(skeleton) for pattern in self._grammar.declarations)), None)
+            parts = match.groupdict() if match else {}
+            kind = parts.get("kind", "function")
+            if parts and (outermost or kind not in _VARIABLES):
+                name = ".".join(filter(None, (parts.get("owner"), parts["name"])))
+                self._found.append(Symbol(name, kind, level.start, level.end))
+        level.code, level.start = "", 0
+
+
+def scan(text: str, language: str) -> list[Symbol]:
+    grammar = grammar_of(language)
+    code = grammar.literals.sub(_blank, _OTHER_BRANCH.sub(_if_balanced, text) if language == "c" else text)
+    comment_from = _comment_starts(text, code)
+    found = _Scanner(grammar).declarations(code.rstrip())
+    return [symbol._replace(start=comment_from.get(symbol.start - 1, symbol.start)) for symbol in found]
+
+
+def _comment_starts(text: str, code: str) -> dict[int, int]:
+    """For each line that holds only a comment, the first line of the run of such lines."""
+    starts: dict[int, int] = {}
+    for number, (line, blanked) in enumerate(zip(text.split("\n"), code.split("\n")), 1):
+        if not blanked.strip() and (content := line.strip()):
+            if number - 1 in starts and content[0] != "#":
+                starts[number] = starts[number - 1]
+            elif content[0] == "/":
+                starts[number] = number
+    return starts
+
+
+def _blank(literal: re.Match[str]) -> str:
+    breaks = "\n" * literal[0].count("\n")
+    if literal["comment"]:
+        return breaks or " "
+    return f'""({breaks})' if breaks else '""'
+
+
+def _if_balanced(branch: re.Match[str]) -> str:
+    """An `#else` branch that opens or closes a block repeats what its `#if` branch did, so it is left out."""
+    text = branch[0]
+    balanced = text.count("{") == text.count("}") and text.count("(") == text.count(")")
+    return text if balanced else "\n" * text.count("\n")
