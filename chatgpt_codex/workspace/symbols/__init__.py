@@ -48,7 +48,7 @@ def enclosing(symbols: Sequence[Symbol], line: int) -> Symbol | None:
 def _qualify(innermost_first: list[Symbol]) -> list[Symbol]:
     qualified: list[Symbol] = []
     around: list[Symbol] = []
-    for symbol in sorted(reversed(innermost_first), key=lambda symbol: (symbol.start, -symbol.end)):
+    for symbol in sorted(innermost_first[::-1], key=lambda symbol: (symbol.start, -symbol.end)):
         while around and around[-1].end < symbol.end:
             around.pop()
         if around:

@@ -23,6 +23,7 @@ _ROUND = re.compile(r"\([^()]*\)")
 _SQUARE = re.compile(r"\[[^\[\]]*\]")
 _HERITAGE = re.compile(r"\b(?:class|interface) [^{]*$")
 _TYPE_OPENER = re.compile(r"(?:[\w$]|= )<(?![<=-])")
+_HEADER = re.compile(r"(?!\s*(?:if|for|while|switch|else|return)\b)[^;]*?\{[ \t]*(?://|\r?\n)")
 _VARIABLES = ("const", "let", "var")
 
 
@@ -141,3 +142,13 @@ def _if_balanced(branch: re.Match[str]) -> str:
     text = branch[0]
     balanced = text.count("{") == text.count("}") and text.count("(") == text.count(")")
     return text if balanced else "\n" * text.count("\n")
+
+
+def first_declared(text: str, language: str) -> str:
+    """The name that the first line of `text` declares with a body, if it does."""
+    header = _HEADER.match(text)
+    if header is None:
+        return ""
+    grammar = grammar_of(language)
+    found = _Scanner(grammar).declarations(grammar.literals.sub(_blank, header[0]))
+    return next((s.name for s in reversed(found) if s.start == 1 and s.kind not in _VARIABLES), "")
