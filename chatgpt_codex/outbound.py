@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import http.client
+import io
 import json
 import os
+import socket
 import ssl
+import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import urlsplit
 
 from chatgpt_codex import __version__
@@ -27,6 +30,32 @@ class Answer(NamedTuple):
 
     def json(self) -> Any:
         return json.loads(self.body)
+
+
+class _Punctual(io.RawIOBase):
+    """Reads a socket until a deadline. A socket's own timeout starts again with every byte that trickles in."""
+
+    def __init__(self, sock: socket.socket, deadline: float) -> None:
+        self._sock = sock
+        self._file = sock.makefile("rb", buffering=0)
+        self._deadline = deadline
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(self)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        remaining = self._deadline - time.monotonic()
+        if remaining <= 0:
+            raise TimeoutError("timed out")
+        self._sock.settimeout(remaining)
+        return self._file.readinto(buffer)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 @functools.cache
@@ -50,19 +79,33 @@ def exchange(
     target: str,
     payload: object = None,
     headers: Mapping[str, str] | None = None,
+    limit: int = MAX_ANSWER_BYTES,
 ) -> Answer:
-    """GET `target`, or POST `payload` to it as JSON. Every network failure is an `OSError`."""
+    """GET `target`, or POST `payload` to it as JSON. The whole answer is due within `connection.timeout`.
+
+    Every network failure, and a body longer than `limit`, is an `OSError`.
+    """
     sent = {"User-Agent": USER_AGENT, **(headers or {})}
+    deadline = time.monotonic() + (connection.timeout or 0)
+
+    def respond(sock: socket.socket, method: str) -> http.client.HTTPResponse:
+        return http.client.HTTPResponse(cast(socket.socket, _Punctual(sock, deadline)), method=method)
+
+    connection.response_class = cast(Any, respond)
+    if connection.sock is not None:
+        connection.sock.settimeout(connection.timeout)
     try:
         if payload is None:
             connection.request("GET", target, headers=sent)
         else:
             body = json.dumps(payload).encode()
             connection.request("POST", target, body, {"Content-Type": "application/json", **sent})
-        response = connection.getresponse()
-        received = response.read(MAX_ANSWER_BYTES)
+        with connection.getresponse() as response:
+            received = response.read(limit + 1)
     except http.client.HTTPException as error:
         raise ConnectionError(str(error) or type(error).__name__) from error
+    if len(received) > limit:
+        raise ConnectionError(f"the answer is longer than {limit} bytes")
     return Answer(response.status, {name.lower(): value for name, value in response.getheaders()}, received)
 
 

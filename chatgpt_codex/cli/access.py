@@ -9,6 +9,7 @@ from chatgpt_codex.cli.session import Session
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state import channel, workspaces
 from chatgpt_codex.state.config import Config, format_time
+from chatgpt_codex.tunnel.memory import drop_dead_address
 
 
 def register(root: Command) -> None:
@@ -67,6 +68,7 @@ def _register(session: Session) -> None:
 
 
 def _status(session: Session) -> None:
+    drop_dead_address(session.state)
     config = session.state.config.read()
     lines = [access_line(config), phrase("access.address", url=config.base_url)]
     if config.active_workspace:

@@ -20,7 +20,6 @@ from chatgpt_codex.server.auth import owner_token
 from chatgpt_codex.server.listener import Listener
 from chatgpt_codex.server.oauth_routes import OAuthFront
 from chatgpt_codex.state import channel, workspaces
-from chatgpt_codex.state.files import locked
 from chatgpt_codex.state.permissions import set_read_only
 from chatgpt_codex.tools.bridge import Bridge
 from chatgpt_codex.workspace.journal import recover
@@ -41,7 +40,7 @@ def register(root: Command) -> None:
 
 def _serve(session: Session) -> None:
     state, args = session.state, session.args
-    with locked(state.serve_lock, wait=False) as alone:
+    with state.serving() as alone:
         if not alone:
             _adjust_running(session)
             return
@@ -62,7 +61,7 @@ def _run(session: Session, bridge: Bridge, listener: Listener) -> None:
         _greet(session)
         # A client that is already waiting is answered before the companions load.
         listener.answered.wait(_HEAD_START_SECONDS)
-        serving = Serving(session, bridge, feed.add)
+        serving = Serving(session, bridge, feed.add, [])
         for name in _COMPANIONS:
             stack.enter_context(importlib.import_module(f"{__package__}.{name}").attend(serving))
         wait_for_stop()
@@ -90,11 +89,12 @@ def _adjust_running(session: Session) -> None:
     """The config is live, so a second `serve` can hand its folder and limits to the first."""
     state, args = session.state, session.args
     before = state.config.read(), state.permissions.read()
-    if args.port in (None, 0, before[0].port):
-        _apply_options(session)
+    same_server = args.port in (None, 0, before[0].port) and not route.is_requested(args)
     if args.read_only:
         set_read_only(state.permissions, True)
-    if before == (state.config.read(), state.permissions.read()):
+    if same_server:
+        _apply_options(session)
+    if not same_server or before == (state.config.read(), state.permissions.read()):
         raise BridgeError("already_running", phrase("serve.already_running", port=before[0].port))
     session.say("serve.adjusted", url=before[0].local_url)
     for line in workspace_lines(session):

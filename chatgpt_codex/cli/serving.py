@@ -21,6 +21,8 @@ class Serving(NamedTuple):
     bridge: Bridge
     announce: Callable[[str], None]
     """Shows a line or a phrase, from any thread, without blocking."""
+    route_watchers: list[Callable[[], None]]
+    """Called whenever the route's address or health changes."""
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -49,8 +50,10 @@ class Application:
         self._invoker = invoker
         self._authenticator = Authenticator(credentials)
         self._mcp_paths = mcp_paths
+        # `instance` lets a check see that a public address leads to this very process.
+        health = {"ok": True, "service": "chatgpt-codex", "version": __version__, "instance": os.urandom(8).hex()}
         self._routes = {
-            "/health": Route(("GET", "HEAD"), _health),
+            "/health": Route(("GET", "HEAD"), lambda *_: json_response(health)),
             "/privacy": Route(("GET", "HEAD"), lambda *_: Response(200, _PRIVACY, "text/plain; charset=utf-8")),
             "/openapi.json": Route(("GET", "HEAD"), self._openapi),
             **routes,
@@ -105,10 +108,6 @@ class Application:
         target = f"{request.method} {request.path[:80]}"
         self._state.activity.announce(Entry(time.time(), request.source, "", "-", target, error.code, 0))
         return error_response(error)
-
-
-def _health(request: Request, config: Config) -> Response:
-    return json_response({"ok": True, "service": "chatgpt-codex", "version": __version__})
 
 
 def _challenged(response: Response, request: Request, metadata: str) -> Response:

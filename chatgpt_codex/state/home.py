@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from chatgpt_codex.state.activity import Activity
@@ -34,13 +36,17 @@ class State:
             path = private_folder(path / name)
         return path
 
-    @property
-    def serve_lock(self) -> Path:
-        """Held by the one bridge that serves from this state folder."""
-        return self.folder() / "serve.lock"
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[bool]:
+        """Be the one server of this state folder, and yield whether that worked."""
+        with contextlib.ExitStack() as stack:
+            with locked(self.folder() / "serve-turn.lock"):
+                alone = stack.enter_context(locked(self.home / "serve.lock", wait=False))
+            yield alone
 
     def is_serving(self) -> bool:
         if not self.home.is_dir():
             return False
-        with locked(self.serve_lock, wait=False) as free:
+        # Asking takes the lock for an instant, so those who ask and those who start take turns.
+        with locked(self.home / "serve-turn.lock"), locked(self.home / "serve.lock", wait=False) as free:
             return not free

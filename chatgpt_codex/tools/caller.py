@@ -31,6 +31,8 @@ class Caller(NamedTuple):
     workspaces: frozenset[str] | None = None
     """The workspaces that the credential reaches; `None` means all."""
     chat: str = ""
+    team: str = ""
+    """On a relay, whose machines the credential reaches."""
 
     @property
     def id(self) -> str:
