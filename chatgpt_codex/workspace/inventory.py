@@ -1,0 +1,156 @@
+"""The one account of a workspace's files, for listing, search, checkpoints and the command sandbox.
+
+`listing`, `refresh` and `survey` see every change that was made before they were called, whoever made it. The other
+methods answer as of the latest of those. Project files are regular files and links that are neither ignored nor
+hidden. Any thread may call, and nothing happens between calls.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import threading
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.signatures import Signature
+from chatgpt_codex.workspace.survey.changelog import ChangeLog
+from chatgpt_codex.workspace.survey.entries import Guarded
+
+if TYPE_CHECKING:
+    from chatgpt_codex.workspace.survey.outskirts import Outskirts
+    from chatgpt_codex.workspace.survey.tree import Tree
+
+__all__ = ["Guarded", "Inventory", "Listing", "Signature"]
+
+
+class Listing(NamedTuple):
+    paths: list[str]
+    """Sorted, and shared: do not change it."""
+    complete: bool
+
+
+class Inventory:
+    def __init__(self, paths: PathSandbox) -> None:
+        self._paths = paths
+        self._lock = threading.RLock()
+        self._changes, self._ignored_changes = ChangeLog(), ChangeLog()
+        self._outskirts: Outskirts | None = None
+        self._opened: Tree | None = None
+        self.generation = 0
+
+    def listing(self, deadline: float = math.inf) -> Listing:
+        """The project files, or those found by the deadline. Much cheaper than `refresh` without change events."""
+        with self._updating(deadline) as tree:
+            complete = tree.read(deadline)
+            return Listing(tree.files.paths(), complete)
+
+    def catch_up(self, deadline: float) -> bool:
+        """`refresh`, unless the deadline comes first. The next call goes on from there."""
+        with self._lock_by(deadline):
+            with self._updating(deadline) as tree:
+                complete = tree.read(deadline) and tree.files.measure(deadline)
+            if complete:
+                self._changes.open(self.generation)
+            return complete
+
+    def refresh(self) -> int:
+        """Bring the project files and their signatures up to date, and give the generation."""
+        with self._lock:
+            self.catch_up(math.inf)
+            return self.generation
+
+    def survey(self) -> int:
+        """`refresh`, and the same for what is ignored."""
+        with self._lock:
+            self.refresh()
+            self._survey_outskirts()
+            return self.generation
+
+    def guarded(self) -> Guarded:
+        """What a command must be kept from right now, ignored folders included. Each part is sorted."""
+        with self._lock:
+            with self._updating(math.inf) as tree:
+                tree.read(math.inf)
+            found = [*tree.guarded.values(), *self._survey_outskirts().guarded.values()]
+        return Guarded(*(tuple(sorted(itertools.chain.from_iterable(parts))) for parts in zip(*found)))
+
+    def files(self) -> dict[str, Signature]:
+        with self._lock:
+            return self._tree.files.signatures()
+
+    def signature(self, path: str) -> Signature | None:
+        with self._lock:
+            return self._tree.files.signature(path)
+
+    def folders(self) -> set[str]:
+        with self._lock:
+            return {prefix[:-1] for prefix in self._tree.folders if prefix}
+
+    def is_project_folder(self, path: str) -> bool:
+        with self._lock:
+            return not path or f"{path}/" in self._tree.folders
+
+    def ignored(self) -> set[str]:
+        """The top-most ignored files and folders."""
+        with self._lock:
+            return {prefix + name for prefix, names in self._tree.aside.items() for name in names}
+
+    def changed_since(self, generation: int) -> set[str] | None:
+        """The project files and folders that came, went or may have changed; None if that is too long ago."""
+        with self._lock:
+            return self._changes.since(generation)
+
+    def ignored_changed_since(self, generation: int) -> set[str] | None:
+        """The same for the top-most ignored entries, since the generation that a `survey` gave."""
+        with self._lock:
+            return self._ignored_changes.since(generation)
+
+    def close(self) -> None:
+        with self._lock:
+            for part in (self._opened, self._outskirts):
+                if part is not None:
+                    part.close()
+
+    @property
+    def _tree(self) -> Tree:
+        if self._opened is None:
+            from chatgpt_codex.workspace.survey.tree import Tree
+
+            self._opened = Tree(self._paths.root, self._paths.rules())
+        return self._opened
+
+    @contextlib.contextmanager
+    def _lock_by(self, deadline: float) -> Iterator[None]:
+        if not self._lock.acquire(timeout=min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)):
+            raise BridgeError("busy", "The workspace's files are still being counted. Send the call again.")
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextlib.contextmanager
+    def _updating(self, deadline: float) -> Iterator[Tree]:
+        with self._lock_by(deadline):
+            tree = self._tree
+            tree.notice(self._paths.rules())
+            yield tree
+            if tree.changed:
+                self.generation += 1
+                self._changes.note(tree.changed, self.generation)
+                tree.changed.clear()
+
+    def _survey_outskirts(self) -> Outskirts:
+        if self._outskirts is None:
+            from chatgpt_codex.workspace.survey.outskirts import Outskirts
+
+            self._outskirts = Outskirts(str(self._paths.root))
+        if changed := self._outskirts.update(self._tree.aside, self._tree.edition, self._paths.rules()):
+            self.generation += 1
+            self._ignored_changes.note(changed, self.generation)
+        self._ignored_changes.open(self.generation)
+        return self._outskirts

@@ -1,0 +1,96 @@
+"""What `lstat` says of a file, kept so that equal signatures mean equal contents.
+
+A file can change twice within one tick of the file system's clock. So a file that was seen while its last change
+was that fresh gets a signature that equals no other.
+"""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+import time
+from typing import NamedTuple
+
+Reading = tuple[int, int, int, int, int, int]
+"""A signature's fields as `lstat` gave them. A plain tuple is quicker to make, and compares equal."""
+
+_SECOND = 1_000_000_000
+_FINE_TICK = _SECOND // 25
+_COARSE_TICK = 2 * _SECOND + _FINE_TICK
+"""FAT keeps even seconds, and HFS+ whole ones."""
+
+reading_of = operator.attrgetter("st_size", "st_mode", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_nlink")
+
+
+class Signature(NamedTuple):
+    size: int
+    mode: int
+    mtime_ns: int
+    ctime_ns: int
+    """Negative, and unique, for a file that was too fresh to vouch for."""
+    inode: int
+    links: int
+
+
+def vouch(reading: Reading, began_ns: int) -> Signature:
+    """The signature for a reading that was taken after `began_ns`."""
+    signature = tuple.__new__(Signature, reading)
+    changed = reading[_CHANGE_TIME]
+    tick = _FINE_TICK if changed % _SECOND else _COARSE_TICK
+    if began_ns - tick < changed < time.time_ns() + tick:
+        return signature._replace(ctime_ns=-1 - int.from_bytes(os.urandom(7), "big"))
+    return signature
+
+
+def signature_of(path: str, follow_links: bool = False) -> Signature | None:
+    began = time.time_ns()
+    reading = read_one(path, follow_links)
+    return reading and vouch(reading, began)
+
+
+def read_one(path: str, follow_links: bool = False) -> Reading | None:
+    try:
+        return reading_of(os.stat(path, follow_symlinks=follow_links))
+    except OSError:
+        return None
+
+
+if sys.platform == "win32":
+    # Here `st_ctime` is the time of creation.
+    _CHANGE_TIME = 2
+
+    def native(root: str, relative: str) -> str:
+        """The path to give the OS."""
+        from chatgpt_codex.workspace.windows import long_path
+
+        return long_path(os.path.normpath(os.path.join(root, relative)))
+
+    def read_many(root: str, folder: str, names: list[str]) -> list[Reading | None]:
+        """Readings for some names in one folder. Listing it is many times quicker than asking for each."""
+        try:
+            with os.scandir(native(root, folder)) as entries:
+                found = {entry.name: reading_of(entry.stat(follow_symlinks=False)) for entry in entries}
+        except OSError:
+            found = {}
+        return list(map(found.get, names))
+
+else:
+    _CHANGE_TIME = 3
+
+    def native(root: str, relative: str) -> str:
+        """The path to give the OS."""
+        return f"{root}/{relative}"
+
+    def read_many(root: str, folder: str, names: list[str]) -> list[Reading | None]:
+        """Readings for some names in one folder."""
+        prefix = native(root, folder)
+        paths = [prefix + name for name in names]
+        try:
+            return list(map(reading_of, map(os.lstat, paths)))
+        except OSError:
+            return list(map(read_one, paths))
+
+
+def read_folders(root: str, folders: list[tuple[str, list[str]]]) -> list[list[Reading | None]]:
+    return [read_many(root, folder, names) for folder, names in folders]

@@ -1,0 +1,177 @@
+"""The project's folders and files, brought up to date in three steps: notice, read, measure.
+
+Work that is noticed stays pending until it is done, so a deadline can interrupt any step and lose nothing. A folder
+is watched and stamped before it is read, so a change during the reading is noticed the next time.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import heapq
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from chatgpt_codex.workspace.ignore import IGNORE_FILE
+from chatgpt_codex.workspace.sensitive import Rules
+from chatgpt_codex.workspace.signatures import Signature, native, read_one, signature_of
+from chatgpt_codex.workspace.survey.checkout import Checkout
+from chatgpt_codex.workspace.survey.entries import UNGUARDED, Entries, Guarded, read_entries
+from chatgpt_codex.workspace.survey.measuring import Measurer
+from chatgpt_codex.workspace.survey.sifting import Aside, Scope, Sifted, sift
+from chatgpt_codex.workspace.survey.watching import Event, open_watcher
+from chatgpt_codex.workspace.trail import Trail
+
+RESCAN_SECONDS = 60
+"""Events miss a write through a hard link made outside the workspace, so they are not trusted for longer."""
+
+
+class _Folder:
+    __slots__ = ("children", "inherited", "location", "stamp")
+
+    def __init__(self, location: str, inherited: Scope | None) -> None:
+        self.location = location
+        self.inherited = inherited
+        self.stamp: Signature | None = None
+        self.children: list[str] = []
+
+
+class Tree:
+    def __init__(self, root: Path, rules: Rules) -> None:
+        self._root, self._rules = root, rules
+        self.changed: list[str] = []
+        """The paths that came, went or changed. Its reader empties it."""
+        self.files = Measurer(str(root), self.changed)
+        self.folders = {"": _Folder(str(root), None)}
+        self.guarded: dict[str, Guarded] = {}
+        self.aside: dict[str, dict[str, Aside]] = {}
+        self.edition = 0
+        """Goes up when `guarded` or `aside` changes."""
+        self._watcher = open_watcher(str(root))
+        self._checkouts: dict[str, Checkout] = {}
+        self._ignore_stamps: dict[str, Signature | None] = {}
+        self._unread: dict[str, bool] = {"": True}
+        """Folders to read, and whether everything beneath is in doubt too."""
+        self._queue = [""]
+        self._scanned = time.monotonic()
+
+    def notice(self, rules: Rules) -> None:
+        """Find out what to read and measure again."""
+        if rules is not self._rules:
+            self._rules = rules
+            self._doubt("", True)
+        for prefix, checkout in self._checkouts.items():
+            if checkout.renew():
+                self._doubt(prefix, True)
+        events = self._watcher.events()
+        if events is None or time.monotonic() - self._scanned > RESCAN_SECONDS or self._root_was_replaced():
+            self._scan()
+        for event in events or ():
+            self._heed(event)
+
+    def read(self, deadline: float) -> bool:
+        """Read the folders in doubt, parents first. Returns whether that was finished."""
+        if self._queue:
+            with contextlib.closing(Trail(str(self._root))) as trail:
+                while self._queue and time.monotonic() < deadline:
+                    prefix = heapq.heappop(self._queue)
+                    whole = self._unread.pop(prefix)
+                    if prefix in self.folders:
+                        self._read(trail, prefix, whole)
+        return not self._queue
+
+    def close(self) -> None:
+        self._watcher.close()
+
+    def _root_was_replaced(self) -> bool:
+        root = self.folders[""]
+        now = signature_of(root.location)
+        return (now and now.inode) != (root.stamp and root.stamp.inode)
+
+    def _scan(self) -> None:
+        self._scanned = time.monotonic()
+        self.files.doubt_all()
+        for prefix, folder in self.folders.items():
+            if read_one(folder.location) != folder.stamp:
+                self._doubt(prefix, False)
+        for prefix, stamp in self._ignore_stamps.items():
+            if self._stamp_ignore_file(prefix) != stamp:
+                self._doubt(prefix, False)
+
+    def _heed(self, event: Event) -> None:
+        if event.moved or event.name == IGNORE_FILE:
+            self._doubt(event.folder, False)
+        if event.whole:
+            self._doubt(f"{event.folder}{event.name}/" if event.name else event.folder, True)
+        else:
+            self.files.doubt(event.folder, [event.name])
+
+    def _doubt(self, prefix: str, whole: bool) -> None:
+        if prefix not in self._unread:
+            heapq.heappush(self._queue, prefix)
+        self._unread[prefix] = whole or self._unread.get(prefix, False)
+
+    def _read(self, trail: Trail, prefix: str, whole: bool) -> None:
+        try:
+            entries, scope = self._look(trail, prefix)
+            sifted, guarded = sift(scope, prefix, entries), entries.guarded
+        except OSError:
+            sifted, guarded = Sifted([], {}, {}), UNGUARDED
+        self.files.hold(prefix, sifted.files, whole)
+        self._set_apart(prefix, guarded, sifted.aside)
+        folder = self.folders[prefix]
+        self._drop(f"{prefix}{name}/" for name in folder.children if name not in sifted.folders)
+        folder.children = list(sifted.folders)
+        for name, inherited in sifted.folders.items():
+            path = f"{prefix}{name}/"
+            child = self.folders.get(path)
+            if child is None:
+                child = self.folders[path] = _Folder(native(str(self._root), path[:-1]), None)
+                self.changed.append(path[:-1])
+            if whole or child.inherited != inherited:
+                child.inherited = inherited
+                self._doubt(path, whole)
+
+    def _look(self, trail: Trail, prefix: str) -> tuple[Entries, Scope]:
+        folder = self.folders[prefix]
+        folder.stamp = signature_of(folder.location)
+        held = trail.visit(prefix)
+        self._watcher.watch(prefix)
+        entries = read_entries(held, prefix, self._rules)
+        if IGNORE_FILE in entries.files:
+            self._ignore_stamps[prefix] = self._stamp_ignore_file(prefix)
+        else:
+            self._ignore_stamps.pop(prefix, None)
+        scope = folder.inherited
+        if scope is None or entries.guarded.repositories:
+            checkout = self._checkouts.get(prefix) or Checkout(self._root, prefix)
+            self._checkouts[prefix] = checkout
+            scope = Scope(checkout, checkout.ignore_files)
+        else:
+            self._checkouts.pop(prefix, None)
+        return entries, scope.entering(held, prefix, entries)
+
+    def _stamp_ignore_file(self, prefix: str) -> Signature | None:
+        return signature_of(native(str(self._root), prefix + IGNORE_FILE))
+
+    def _set_apart(self, prefix: str, guarded: Guarded, aside: dict[str, Aside]) -> None:
+        if guarded == self.guarded.get(prefix, UNGUARDED) and aside == self.aside.get(prefix, {}):
+            return
+        self.edition += 1
+        self.guarded[prefix], self.aside[prefix] = guarded, aside
+        if guarded is UNGUARDED:
+            del self.guarded[prefix]
+        if not aside:
+            del self.aside[prefix]
+
+    def _drop(self, prefixes: Iterable[str]) -> None:
+        pending = list(prefixes)
+        while pending:
+            prefix = pending.pop()
+            pending += [f"{prefix}{name}/" for name in self.folders.pop(prefix).children]
+            self.changed.append(prefix[:-1])
+            self.files.hold(prefix, [], False)
+            self._set_apart(prefix, UNGUARDED, {})
+            self._watcher.forget(prefix)
+            self._checkouts.pop(prefix, None)
+            self._ignore_stamps.pop(prefix, None)
