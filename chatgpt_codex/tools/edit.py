@@ -1,0 +1,138 @@
+"""The tools that change files, show what changed and take it back."""
+
+from typing import Annotated, Optional, TypedDict
+
+from chatgpt_codex.state.config import format_time
+from chatgpt_codex.tools.call import Call
+from chatgpt_codex.tools.caller import Effect
+from chatgpt_codex.tools.declaration import tool
+from chatgpt_codex.tools.schema import Bounds
+from chatgpt_codex.workspace.budget import CONTENT_BYTES
+from chatgpt_codex.workspace.history import Author, Outcome
+
+_LISTED_CHECKPOINTS = 10
+_DIFF_BYTES = CONTENT_BYTES - 400 * _LISTED_CHECKPOINTS
+
+Encoding = Annotated[Optional[str], "Codec, such as gbk. Default: the BOM's, else UTF-8."]
+
+
+class _Notes(TypedDict, total=False):
+    notes: list[str]
+
+
+class Edited(_Notes):
+    changed_files: list[str]
+    checkpoint: str
+
+
+class CheckpointEntry(TypedDict):
+    checkpoint: str
+    time: str
+    author: str
+    label: str
+    files: int
+    undone: bool
+
+
+class _More(TypedDict, total=False):
+    since: str
+    next_offset: int
+
+
+class Shown(_More):
+    diff: str
+    checkpoints: list[CheckpointEntry]
+
+
+def _edited_text(result: Edited) -> str:
+    files = f"Changed: {', '.join(result['changed_files'])}" if result["changed_files"] else "No file changed"
+    return "\n".join([f"{files} (checkpoint {result['checkpoint']})", *result.get("notes", ())])
+
+
+def _shown_text(result: Shown) -> str:
+    if "since" not in result:
+        return "Nothing has been changed through this bridge."
+    lines = [f"Changes from {result['since']} on:", result["diff"].removesuffix("\n") or "None."]
+    if "next_offset" in result:
+        lines.append(f"[More: repeat with since={result['since']} and offset={result['next_offset']}, or give a path.]")
+    lines.append("Latest checkpoints:")
+    for entry in result["checkpoints"]:
+        state = f"files: {entry['files']}{', undone' if entry['undone'] else ''}"
+        lines.append(f"{entry['checkpoint']} {entry['time']} {entry['author']}: {entry['label']} ({state})")
+    return "\n".join(lines)
+
+
+@tool(Effect.WRITE, text=_edited_text)
+def write_file(
+    call: Call,
+    path: str,
+    content: Annotated[str, "The whole text."],
+    encoding: Encoding = None,
+    revision: Annotated[Optional[str], "From read_file."] = None,
+    overwrite: bool = False,
+) -> Edited:
+    """Create a file and its folders. To replace one, give its `revision` or `overwrite`; its BOM and line endings
+    are kept. For a part of a file, use apply_patch."""
+    return _edited(call.workspace.history.write_file(_author(call), path, content, encoding, revision, overwrite))
+
+
+@tool(Effect.WRITE, text=_edited_text)
+def apply_patch(
+    call: Call,
+    patch: Annotated[
+        str, "A unified diff, or:\n*** Begin Patch\n*** Update File: a.py\n@@\n context\n-old\n+new\n*** End Patch"
+    ],
+    encoding: Encoding = None,
+) -> Edited:
+    """Add, change, move or delete files, all or nothing. Context must match exactly and in one place; `@@ def f():`
+    picks the first match below that line. To test in the same call, give the patch to exec_command instead."""
+    return _edited(call.workspace.history.apply_patch(_author(call), patch, encoding))
+
+
+@tool(Effect.READ, text=_shown_text)
+def show_changes(
+    call: Call,
+    since: Annotated[Optional[str], "A checkpoint, itself included. Default: your first today."] = None,
+    path: Annotated[Optional[str], "Only this file or folder."] = None,
+    offset: Annotated[int, "Diff lines to skip.", Bounds(0)] = 0,
+) -> Shown:
+    """Show the diff of what edits and commands have changed, and the latest checkpoints. Needs no git."""
+    history = call.workspace.history
+    changes = history.changes(_author(call), since, path, offset, _DIFF_BYTES)
+    checkpoints: list[CheckpointEntry] = [
+        {
+            "checkpoint": entry.id,
+            "time": format_time(entry.time),
+            "author": entry.author,
+            "label": entry.label,
+            "files": entry.files,
+            "undone": entry.undone,
+        }
+        for entry in history.checkpoints(_LISTED_CHECKPOINTS)
+    ]
+    result: Shown = {"diff": changes.diff, "checkpoints": checkpoints}
+    if changes.since:
+        result["since"] = changes.since
+    if changes.next_offset is not None:
+        result["next_offset"] = changes.next_offset
+    return result
+
+
+@tool(Effect.WRITE, text=_edited_text)
+def undo_changes(
+    call: Call, checkpoint: Annotated[Optional[str], "Default: your latest change not yet undone."] = None
+) -> Edited:
+    """Take back one edit or command: content, modes, created and deleted files. Repeat to step further back. It
+    refuses to overwrite later changes, and can itself be undone by its checkpoint."""
+    return _edited(call.workspace.history.undo(_author(call), checkpoint))
+
+
+def _author(call: Call) -> Author:
+    return Author(call.caller.id, call.caller.name)
+
+
+def _edited(outcome: Outcome) -> Edited:
+    result: Edited = {"changed_files": outcome.changed_files, "checkpoint": outcome.checkpoint}
+    if outcome.notes:
+        result["notes"] = outcome.notes
+    return result

@@ -1,0 +1,1 @@
+"""What each change replaced, so that it can be shown and undone."""

@@ -1,0 +1,160 @@
+"""One folder's checkpoints, with their lock and their upkeep."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+
+from chatgpt_codex.state.files import locked, private_folder
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.checkpoints import commits, notes
+from chatgpt_codex.workspace.checkpoints.diff import diff_lines, page
+from chatgpt_codex.workspace.checkpoints.ledger import Entry, Ledger, id_of
+from chatgpt_codex.workspace.checkpoints.mirror import Mirror
+from chatgpt_codex.workspace.checkpoints.pruning import folder_name, prune
+from chatgpt_codex.workspace.checkpoints.records import Author, Changes, Checkpoint, Outcome
+from chatgpt_codex.workspace.checkpoints.spans import Spans
+from chatgpt_codex.workspace.checkpoints.writer import Writer
+from chatgpt_codex.workspace.inventory import Inventory
+from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.sensitive import Rules
+from chatgpt_codex.workspace.signatures import read_one
+from chatgpt_codex.workspace.text import show
+from chatgpt_codex.workspace.versions import Change, same
+
+_DAY = 24 * 3600
+_PRUNE_SECONDS = 3600
+_PRUNE_BYTES = 32 << 20
+_LABEL_LENGTH = 100
+_NOTE_BYTES = 120
+
+
+class Archive:
+    def __init__(self, paths: PathSandbox, inventory: Inventory, state: State) -> None:
+        self.ledger = Ledger(state.store, paths.root)
+        self._paths = paths
+        self._state = state
+        self._folder = state.folder("history") / folder_name(self.ledger.root)
+        self._lock = self._folder.with_suffix(".lock")
+        self._writer = Writer(paths, self.ledger)
+        self._mirror = Mirror(paths, inventory, self._folder / "mirror.sqlite")
+        self._spans = Spans(self.ledger, self._mirror, commits.Commits(paths.root, self._folder), self._folder)
+        self._screened: Rules | None = None
+        self._prune_at = 0.0
+
+    @contextlib.contextmanager
+    def open(self, current: bool = False) -> Iterator[None]:
+        """Hold the lock, with nothing half done. If `current`, what running commands have done is recorded too."""
+        with locked(self._lock):
+            self._writer.recover()
+            self._forget_secrets()
+            self._spans.settle_abandoned()
+            if current:
+                self._spans.catch_up()
+            self._prune()
+            yield
+
+    def recover(self) -> None:
+        with locked(self._lock):
+            self._writer.recover()
+
+    def write(self, entry: Entry, changes: Sequence[Change]) -> Outcome:
+        """Make an edit, while the archive is open."""
+        with self._spans.apart(changes):
+            checkpoint = self._writer.write(entry._replace(label=self._label(entry.label)), changes)
+        return Outcome(id_of(checkpoint), _files(changes), [])
+
+    def begin(self, author: Author, label: str, deadline: float, after: Outcome | None) -> str:
+        with self.open():
+            shared = self.ledger.find(after.checkpoint)["id"] if after and after.changed_files else None
+            return id_of(self._spans.begin(Entry(*author, self._label(label), "command"), deadline, shared))
+
+    def finish(self, checkpoint: str) -> Outcome:
+        with self.open():
+            account = self._spans.finish(self.ledger.find(checkpoint)["id"])
+            changed = [row["id"] for row in account.checkpoints if row["files"]]
+            files = _files(self.ledger.changes(*changed)) if changed else []
+        return Outcome(id_of(changed[0]) if changed else checkpoint, files, notes.of_command(account))
+
+    def last_edit(self) -> int:
+        row = self.ledger.latest("kind != 'command'")
+        return 0 if row is None else int(row["id"])
+
+    def diff(self, checkpoint: str, budget: int) -> str:
+        row = self.ledger.find(checkpoint)
+        numbers = [each["id"] for each in (self._spans.checkpoints_of(row["span"]) if row["span"] else [row])]
+        text, rest = page(diff_lines(self._paths, self.ledger.changes(*numbers)), 0, budget - _NOTE_BYTES)
+        return text if rest is None else f"{text}[Cut. For all of it, call show_changes since {id_of(numbers[-1])}.]\n"
+
+    def changes(self, author: Author, since: str | None, under: str, offset: int, budget: int | None) -> Changes:
+        with self.open(current=True):
+            first = self.ledger.find(since)["id"] if since else self._first_of_day(author)
+            if first is None:
+                return Changes("", "", None)
+            prefix = under + "/" if under else ""
+            changes = [change for change in self.ledger.changes_since(first) if (change.path + "/").startswith(prefix)]
+            lines = diff_lines(self._paths, changes)
+            return Changes(id_of(first), *(("".join(lines), None) if budget is None else page(lines, offset, budget)))
+
+    def checkpoints(self, limit: int) -> list[Checkpoint]:
+        return [
+            Checkpoint(
+                id_of(row["id"]),
+                row["time"],
+                row["name"],
+                row["label"],
+                row["files"],
+                bool(row["undone"]),
+                list(notes.dropped_by(row)),
+            )
+            for row in self.ledger.newest(limit, "(files OR dropped != '')")
+        ]
+
+    def fetch_command(self, commit: str) -> list[str]:
+        return commits.fetch_command(self._folder, commit)
+
+    def close(self) -> None:
+        self._spans.close()
+        self._mirror.close()
+
+    def _first_of_day(self, author: Author) -> int | None:
+        """The author's first change in the day up to the latest, or if there is none, anyone's."""
+        latest = self.ledger.latest("files")
+        if latest is None:
+            return None
+        rows = self.ledger.store.rows(
+            "SELECT coalesce(min(CASE WHEN author = ? THEN id END), min(id)) FROM checkpoints "
+            "WHERE root = ? AND files AND time > ?",
+            (author.id or None, self.ledger.root, latest["time"] - _DAY),
+        )
+        return int(rows[0][0])
+
+    def _label(self, text: str) -> str:
+        """Only a command's first line, as a here-document is file content."""
+        line, token = text.strip().partition("\n")[0], self._state.config.read().token
+        return show(line.replace(token, "[token]") if token else line)[:_LABEL_LENGTH]
+
+    def _forget_secrets(self) -> None:
+        """When the owner makes a file secret, its copies go. They are looked through once for each such change."""
+        rules = self._paths.rules()
+        if rules is self._screened:
+            return
+        mark, stamp = self._folder / "screened", repr(read_one(str(self._state.permissions.path), True)).encode()
+        if not mark.exists() or mark.read_bytes() != stamp:
+            self._mirror.forget(rules.is_hidden)
+            self.ledger.forget(rules.is_hidden)
+            private_folder(self._folder)
+            mark.write_bytes(stamp)
+        self._screened = rules
+
+    def _prune(self) -> None:
+        if time.time() > self._prune_at or self.ledger.bytes_added > _PRUNE_BYTES:
+            self._prune_at, self.ledger.bytes_added = time.time() + _PRUNE_SECONDS, 0
+            with contextlib.suppress(OSError, sqlite3.OperationalError):
+                prune(self._state.store, self._folder.parent)
+
+
+def _files(changes: Sequence[Change]) -> list[str]:
+    return sorted(show(change.path) for change in changes if change.of_file and not same(change.before, change.after))

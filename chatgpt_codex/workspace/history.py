@@ -1,0 +1,144 @@
+"""The one way a workspace's files are changed, and the record of it: every edit and command is a checkpoint.
+
+Each method takes the folder's lock, which other processes honour, and first settles whatever a crash left. The
+parts behind it are imported on first use, so that start-up pays for none of them.
+"""
+
+from __future__ import annotations
+
+import functools
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.budget import CONTENT_BYTES
+from chatgpt_codex.workspace.checkpoints.records import OWNER, Author, Changes, Checkpoint, Content, FileChange, Outcome
+from chatgpt_codex.workspace.inventory import Inventory
+from chatgpt_codex.workspace.paths import PathSandbox
+
+if TYPE_CHECKING:
+    from chatgpt_codex.workspace.checkpoints.archive import Archive
+    from chatgpt_codex.workspace.editor import Editor
+
+__all__ = ["OWNER", "Author", "Changes", "Checkpoint", "Content", "FileChange", "History", "Outcome", "Span"]
+
+
+class Span(NamedTuple):
+    """The time that a command runs."""
+
+    checkpoint: str
+    finish: Callable[[], Outcome]
+    """Call it once, from any thread, when the command has ended or has failed to start."""
+
+
+class History:
+    def __init__(self, paths: PathSandbox, inventory: Inventory, state: State) -> None:
+        self._paths = paths
+        self._inventory = inventory
+        self._state = state
+        self._lock = threading.Lock()
+        self._made: tuple[Archive, Editor] | None = None
+
+    def apply_patch(self, author: Author, patch: str, encoding: str | None = None) -> Outcome:
+        return self._editor.apply_patch(author, patch, encoding)
+
+    def write_file(
+        self,
+        author: Author,
+        path: str,
+        content: str,
+        encoding: str | None = None,
+        revision: str | None = None,
+        overwrite: bool = False,
+    ) -> Outcome:
+        return self._editor.write_file(author, path, content, encoding, revision, overwrite)
+
+    def apply(self, author: Author, label: str, changes: Iterable[FileChange]) -> Outcome:
+        """Make all the changes or none. Of a file's mode only the executable bit counts."""
+        return self._editor.apply(author, label, changes)
+
+    def undo(self, author: Author, checkpoint: str | None = None) -> Outcome:
+        return self._editor.undo(author, checkpoint)
+
+    def begin(self, author: Author, label: str, deadline: float, after: Outcome | None = None) -> Span:
+        """Call just before a command starts. `after` is the same call's patch, whose checkpoint it shares.
+
+        `deadline`, on the monotonic clock, bounds the first copy of a large tree. A full disk does not stop a
+        command, which may be the one to free it; the outcome then says that it cannot be undone.
+        """
+        try:
+            checkpoint = self._archive.begin(author, label, deadline, after)
+        except (OSError, sqlite3.OperationalError) as error:
+            unrecorded = _unrecorded(after, error)
+            return Span(unrecorded.checkpoint, lambda: unrecorded)
+        return Span(checkpoint, functools.partial(self._finish, checkpoint, after))
+
+    @property
+    def edits(self) -> int:
+        """Grows with each edit or undo, in any process, and not with commands."""
+        return self._archive.last_edit()
+
+    def diff(self, checkpoint: str, budget: int) -> str:
+        """The files of one call's checkpoint, from before it to now, within `budget` bytes of JSON."""
+        return self._archive.diff(checkpoint, budget) if checkpoint else ""
+
+    def changes(
+        self,
+        author: Author,
+        since: str | None = None,
+        path: str | None = None,
+        offset: int = 0,
+        budget: int | None = CONTENT_BYTES,
+    ) -> Changes:
+        """The diff from before `since`, by default the author's first checkpoint of the last day worked, to now."""
+        return self._archive.changes(author, since, self._paths.resolve(path) if path else "", offset, budget)
+
+    def checkpoints(self, limit: int) -> list[Checkpoint]:
+        """Those that changed something, newest first."""
+        return self._archive.checkpoints(limit)
+
+    def fetch_command(self, commit: str) -> list[str]:
+        """What the owner runs in the project to have a dropped commit back, even once git has deleted it."""
+        return self._archive.fetch_command(commit)
+
+    def recover(self) -> None:
+        self._archive.recover()
+
+    def close(self) -> None:
+        if self._made is not None:
+            self._archive.close()
+
+    def _finish(self, checkpoint: str, after: Outcome | None) -> Outcome:
+        try:
+            outcome = self._archive.finish(checkpoint)
+        except (OSError, sqlite3.OperationalError) as error:
+            return _unrecorded(after, error)
+        return outcome._replace(notes=(after.notes if after else []) + outcome.notes)
+
+    @property
+    def _archive(self) -> Archive:
+        return self._parts()[0]
+
+    @property
+    def _editor(self) -> Editor:
+        return self._parts()[1]
+
+    def _parts(self) -> tuple[Archive, Editor]:
+        with self._lock:
+            if self._made is None:
+                from chatgpt_codex.workspace.checkpoints.archive import Archive
+                from chatgpt_codex.workspace.editor import Editor
+
+                archive = Archive(self._paths, self._inventory, self._state)
+                self._made = archive, Editor(self._paths, archive)
+            return self._made
+
+
+def _unrecorded(after: Outcome | None, error: Exception) -> Outcome:
+    patch = after or Outcome("", [], [])
+    note = (
+        f"What this command changed was not recorded, and undo may not cover it: {getattr(error, 'strerror', error)}."
+    )
+    return patch._replace(notes=[*patch.notes, note])

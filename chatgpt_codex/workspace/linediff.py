@@ -1,0 +1,143 @@
+"""The difference between two lists of lines, in time close to linear whatever they hold.
+
+Lines that occur once on each side pin the two together. The gaps between them get Myers' search, with a limit on
+its work; past that a gap is reported as replaced whole, which is longer but still right.
+"""
+
+from __future__ import annotations
+
+import bisect
+import collections
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+_CONTEXT = 3
+_WORK_PER_LINE = 20
+_LEAST_WORK = 2000
+
+
+class _Edit(NamedTuple):
+    """The old lines `old_start:old_end` become the new lines `new_start:new_end`."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
+
+
+def hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    """The lines of a unified diff below the file's names. Lines are given, and come, with their endings."""
+    group: list[_Edit] = []
+    for edit in _edits(old, new):
+        if group and edit.old_start - group[-1].old_end > 2 * _CONTEXT:
+            yield from _hunk(old, new, group)
+            group = []
+        group.append(edit)
+    if group:
+        yield from _hunk(old, new, group)
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How long the two agree. Halving lets slices do the comparing."""
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
+    return low
+
+
+def shared_ends(one: Sequence[object], other: Sequence[object]) -> tuple[int, int]:
+    """How much the two share at the start, and how much of the rest at the end."""
+    head = shared_start(one, other)
+    return head, shared_start(one[head:][::-1], other[head:][::-1])
+
+
+def _hunk(old: list[str], new: list[str], edits: list[_Edit]) -> Iterator[str]:
+    first, last = edits[0], edits[-1]
+    above, below = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
+    old_range = _range(first.old_start - above, last.old_end + below)
+    yield f"@@ -{old_range} +{_range(first.new_start - above, last.new_end + below)} @@\n"
+    cursor = first.old_start - above
+    for edit in edits:
+        yield from _signed(" ", old[cursor : edit.old_start])
+        yield from _signed("-", old[edit.old_start : edit.old_end])
+        yield from _signed("+", new[edit.new_start : edit.new_end])
+        cursor = edit.old_end
+    yield from _signed(" ", old[cursor : cursor + below])
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _signed(sign: str, lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield sign + line if line.endswith("\n") else f"{sign}{line}\n\\ No newline at end of file\n"
+
+
+def _edits(old: list[str], new: list[str]) -> Iterator[_Edit]:
+    head, tail = shared_ends(old, new)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    i = j = 0
+    for next_i, next_j in [*_matches(old, new), (len(old), len(new))]:
+        if (i, j) != (next_i, next_j):
+            yield _Edit(head + i, head + next_i, head + j, head + next_j)
+        i, j = next_i + 1, next_j + 1
+
+
+def _matches(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
+    i = j = 0
+    for pin_i, pin_j in [*_pins(old, new), (len(old), len(new))]:
+        if i < pin_i and j < pin_j:
+            yield from ((i + x, j + y) for x, y in _search(old[i:pin_i], new[j:pin_j]))
+        if pin_i < len(old):
+            yield pin_i, pin_j
+        i, j = pin_i + 1, pin_j + 1
+
+
+def _pins(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The longest run, in the same order on both sides, of lines that occur once on each."""
+    in_old, in_new = collections.Counter(old), collections.Counter(new)
+    places = {line: j for j, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
+    ends: list[int] = []
+    ranked = []
+    for i, line in enumerate(old):
+        if line in places:
+            rank = bisect.bisect(ends, places[line])
+            ends[rank : rank + 1] = [places[line]]
+            ranked.append((rank, i))
+    pins: list[tuple[int, int]] = []
+    for rank, i in reversed(ranked):
+        if rank == len(ends) - len(pins) - 1:
+            pins.append((i, places[old[i]]))
+    return pins[::-1]
+
+
+def _search(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The matching lines of a shortest edit script, or none if finding one is too much work."""
+    work = _LEAST_WORK + _WORK_PER_LINE * (len(old) + len(new))
+    # For each number of edits and each diagonal x - y: where its run of matches starts and ends, and whence it came.
+    rounds = [{1: (0, 0, 0)}]
+    while work > 0:
+        last, reached, edits = rounds[-1], {}, len(rounds) - 1
+        for diagonal in range(-edits, edits + 1, 2):
+            down = diagonal == -edits or (diagonal != edits and last[diagonal - 1][1] < last[diagonal + 1][1])
+            source = diagonal + 1 if down else diagonal - 1
+            start = x = last[source][1] + (not down)
+            while x < len(old) and x - diagonal < len(new) and old[x] == new[x - diagonal]:
+                x += 1
+            work -= 1 + x - start
+            reached[diagonal] = (start, x, source)
+            if x >= len(old) and x - diagonal >= len(new):
+                return _trace([*rounds[1:], reached], diagonal)
+        rounds.append(reached)
+    return []
+
+
+def _trace(rounds: list[dict[int, tuple[int, int, int]]], diagonal: int) -> list[tuple[int, int]]:
+    matches: list[tuple[int, int]] = []
+    for reached in reversed(rounds):
+        start, end, source = reached[diagonal]
+        matches.extend((x, x - diagonal) for x in reversed(range(start, end)))
+        diagonal = source
+    return matches[::-1]

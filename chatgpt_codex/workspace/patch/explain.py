@@ -1,0 +1,89 @@
+"""Why a hunk has no place, told with the file's current lines, so that the retry needs no read."""
+
+from __future__ import annotations
+
+import collections
+import difflib
+import unicodedata
+
+from chatgpt_codex.workspace.linediff import shared_start
+from chatgpt_codex.workspace.patch.place import Haystack, Miss
+
+_MARGIN = 2
+_MOST_LINES = 30
+_LINE_LENGTH = 240
+_VOTES_PER_LINE = 200
+_COMPARED_LINES = 2000
+
+
+def headline(file: Haystack, miss: Miss) -> str:
+    hunk, anchor = miss.hunk, miss.hunk.header.anchor
+    if miss.candidates:
+        lines = ", ".join(str(start + 1) for start in miss.candidates)
+        problem = f"fits in several places, such as lines {lines}. Add context, or an `@@ line` above that is unique"
+    elif anchor and file.trimmed.first([anchor.strip()]) is None:
+        problem = f"has the anchor `{anchor[:_LINE_LENGTH]}`, and no whole line is that"
+    elif not hunk.old:
+        problem = f"is out of order, or lies past the file's {len(file.lines)} lines"
+    elif file.first(hunk.old) is None:
+        problem = "does not match the file"
+    elif hunk.at_end and not file.holds(hunk.old, len(file.lines) - len(hunk.old)):
+        problem = "is marked as the end of the file, but matches elsewhere"
+    elif anchor:
+        problem = "matches, but it must start below its anchor, and the anchor must lie below the hunk before"
+    else:
+        problem = "matches only above the end of the hunk before. Hunks follow the file's order and do not overlap"
+    return f"hunk {miss.number} {problem}."
+
+
+def evidence(file: Haystack, miss: Miss) -> str:
+    """The candidates, or the nearest lines and the first difference from them."""
+    old = miss.hunk.old or [miss.hunk.header.anchor]
+    if miss.candidates:
+        return "\n...\n".join(_excerpt(file.lines, start, min(len(old), _MARGIN + 1)) for start in miss.candidates)
+    if not file.lines:
+        return "The file is empty."
+    start = _nearest(file.trimmed.lines, [line.strip() for line in old], miss.hunk.header.start or 0)
+    current = file.lines[start : start + len(old)]
+    wrong = shared_start(old, current)
+    shown_from = max(wrong - _MOST_LINES // 2, 0)
+    text = "The nearest current lines:\n" + _excerpt(file.lines, start + shown_from, len(old) - shown_from)
+    if wrong < len(current) and miss.hunk.old:
+        text += f"\nLine {start + wrong + 1} differs:\n{_contrast(old[wrong], current[wrong])}"
+    return text
+
+
+def _nearest(lines: list[str], old: list[str], claimed: int) -> int:
+    """The start at which most of the hunk's lines agree with the file's, rare lines counting for more."""
+    places: dict[str, list[int]] = {line: [] for line in old if line}
+    for index, line in enumerate(lines):
+        if line in places:
+            places[line].append(index)
+    votes: dict[int, float] = collections.defaultdict(float)
+    for offset, line in enumerate(old):
+        for index in places.get(line, [])[:_VOTES_PER_LINE]:
+            votes[max(index - offset, 0)] += 1 + 1 / len(places[line])
+    if votes:
+        return max(votes, key=lambda start: (votes[start], -abs(start - claimed)))
+    longest = max(old, key=len)
+    words = set(longest.split())
+    related = sorted(lines, key=lambda line: words.isdisjoint(line.split()))[:_COMPARED_LINES]
+    alike = difflib.get_close_matches(longest[:_LINE_LENGTH], [line[:_LINE_LENGTH] for line in related], 1, 0.5)
+    if not alike:
+        return min(claimed, len(lines) - 1)
+    return max(next(i for i, line in enumerate(lines) if line[:_LINE_LENGTH] == alike[0]) - old.index(longest), 0)
+
+
+def _excerpt(lines: list[str], start: int, count: int) -> str:
+    shown = range(max(start - _MARGIN, 0), min(start + min(count, _MOST_LINES) + _MARGIN, len(lines)))
+    return "\n".join(f"{i + 1}|{lines[i][:_LINE_LENGTH]}{'[...]' * (len(lines[i]) > _LINE_LENGTH)}" for i in shown)
+
+
+def _contrast(sent: str, current: str) -> str:
+    """Both lines around their first difference, quoted so that tabs, spaces and look-alikes show."""
+    differs = shared_start(sent, current)
+    start = max(differs - _LINE_LENGTH // 2, 0)
+    show = ascii if unicodedata.normalize("NFKC", sent) == unicodedata.normalize("NFKC", current) else repr
+    return (
+        f"  patch: {show(sent[start : start + _LINE_LENGTH])}\n  file:  {show(current[start : start + _LINE_LENGTH])}"
+    )

@@ -1,0 +1,89 @@
+"""What a patch asks for, whichever format it came in."""
+
+from __future__ import annotations
+
+import enum
+import re
+from typing import NamedTuple
+
+from chatgpt_codex.errors import BridgeError
+
+CONTEXT, REMOVED, ADDED = " ", "-", "+"
+SIGNS = (CONTEXT, REMOVED, ADDED)
+
+_RANGES = re.compile(r"@@ +-(\d{1,15})(?:,(\d{1,15}))? +\+\d+(?:,(\d{1,15}))? *(?:@@|$)")
+
+
+class Line(NamedTuple):
+    sign: str
+    text: str
+    ending: str | None = None
+    """As a unified diff gives it, empty for a last line that has none. The Codex format gives no endings."""
+
+
+class Header(NamedTuple):
+    """What a hunk's `@@` line says."""
+
+    anchor: str = ""
+    start: int | None = None
+    """Where the hunk claims to begin, counting lines from 0."""
+    counts: tuple[int, int] | None = None
+    """How many old and new lines it claims to hold."""
+
+
+class Hunk(NamedTuple):
+    header: Header
+    lines: list[Line]
+    at_end: bool = False
+
+    @property
+    def old(self) -> list[str]:
+        return [line.text for line in self.lines if line.sign != ADDED]
+
+    @property
+    def new(self) -> list[str]:
+        return [line.text for line in self.lines if line.sign != REMOVED]
+
+
+class Action(enum.Enum):
+    ADD = enum.auto()
+    DELETE = enum.auto()
+    UPDATE = enum.auto()
+    MOVE = enum.auto()
+    COPY = enum.auto()
+
+
+class Binary(NamedTuple):
+    """The body of a git binary patch."""
+
+    is_delta: bool
+    encoded: list[str]
+    old_id: str
+    """Git's id of the content that it was made against."""
+
+
+class FilePatch(NamedTuple):
+    action: Action
+    path: str
+    hunks: list[Hunk]
+    destination: str = ""
+    mode: int | None = None
+    """Git's mode, where the patch sets one or is about a link itself."""
+    binary: Binary | None = None
+    from_git: bool = False
+
+
+def parse_header(line: str) -> Header:
+    ranges = _RANGES.match(line)
+    if ranges is None:
+        anchor = line[3:]
+        return Header("" if not anchor.strip(" \t.@") else anchor)
+    first, old, new = int(ranges[1]), int(ranges[2] or 1), int(ranges[3] or 1)
+    # An empty range names the line before it.
+    return Header(start=max(first - 1, 0) if old else first, counts=(old, new))
+
+
+def malformed(index: int, line: str, problem: str) -> BridgeError:
+    return BridgeError(
+        "invalid_patch", f"Line {index + 1} of the patch, `{line[:120]}`, {problem}. Nothing was changed."
+    )

@@ -1,0 +1,131 @@
+"""A file as lines that a caller was shown, and back. What an edit does not name keeps its bytes."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.workspace.patch.model import ADDED, CONTEXT, REMOVED, Hunk, Line
+from chatgpt_codex.workspace.patch.place import Haystack, Placed
+from chatgpt_codex.workspace.text import Codec, decode_for_edit, has_escapes, new_codec, show, split_ending, split_lines
+
+_BOM = "\ufeff"
+
+
+class TextFile:
+    """`data` is None for a file that does not exist yet."""
+
+    def __init__(self, data: bytes | None, encoding: str | None) -> None:
+        self._text, self._codec = ("", new_codec(encoding)) if data is None else decode_for_edit(data, encoding)
+        self._lines = split_lines(self._text)
+        self._ending = "\r\n" if self._lines and self._lines[0].endswith("\r\n") else "\n"
+        self._escaped = has_escapes(self._text)
+
+    @functools.cached_property
+    def haystack(self) -> Haystack:
+        lines = show(self._text).replace("\r\n", "\n").split("\n")
+        return Haystack(lines if lines[-1] else lines[:-1])
+
+    def as_shown(self, hunks: list[Hunk]) -> list[Hunk]:
+        """The hunks, with old lines that hold raw bytes or a BOM, as a diff by git may, written as they are shown."""
+        shown = []
+        for hunk in hunks:
+            lines = [line if line.sign == ADDED else line._replace(text=show(line.text)) for line in hunk.lines]
+            shown.append(hunk._replace(lines=lines))
+        if shown and "".join(shown[0].old[:1]).startswith(_BOM):
+            # The patch speaks of the BOM, so it is treated as text, which the patch may keep, move or remove.
+            if self._codec.bom:
+                self._text, self._codec = _BOM + self._text, Codec(self._codec.name)
+                self._lines = split_lines(self._text)
+            elif not self._text.startswith(_BOM):
+                shown[0] = shown[0]._replace(lines=[_without_bom(line) for line in shown[0].lines])
+        return shown
+
+    def patched(self, placed: list[Placed]) -> bytes:
+        """The file with the hunks applied. It ends with a newline if it did, unless a diff marks otherwise."""
+        pieces: list[tuple[str, str]] = []
+        cursor = 0
+        ends_bare = bool(self._text) and not self._text.endswith("\n")
+        for start, hunk in placed:
+            pieces += self._kept(self._lines[cursor:start])
+            cursor = start + len(hunk.old)
+            pieces += self._spliced(hunk, self._lines[start:cursor])
+            if any(line.ending == "" for line in hunk.lines):
+                ends_bare = any(line.ending == "" and line.sign != REMOVED for line in hunk.lines)
+        pieces += self._kept(self._lines[cursor:])
+        # An empty last line exists only by its ending.
+        if ends_bare and pieces and pieces[-1][0]:
+            pieces[-1] = (pieces[-1][0], "")
+        return self._encode("".join(text + ending for text, ending in pieces))
+
+    def replaced(self, content: str) -> bytes:
+        """`content` in this file's encoding. Unless it has CRLF of its own, it also takes this file's line endings."""
+        if not self._escaped and "\r\n" not in self._text:
+            return self._encode(content)
+        known = dict(zip(self.haystack.lines, map(split_ending, self._lines)))
+        own_endings = "\r\n" in content
+        lines = []
+        for text, ending in map(split_ending, split_lines(content)):
+            kept, kept_ending = known.get(text) or (self._unescaped(text), "")
+            lines.append(kept + (ending if own_endings or not ending else kept_ending or self._ending))
+        return self._encode("".join(lines))
+
+    def mixes_encodings(self, data: bytes) -> bool:
+        """Whether `data`, made from this file, has new non-ASCII text beside bytes of some other encoding."""
+        if not self._escaped:
+            return False
+        text = self._codec.decode(data)
+        return has_escapes(text) and not "".join(set(text) - set(self._text)).isascii()
+
+    def _kept(self, lines: list[str]) -> list[tuple[str, str]]:
+        """Untouched lines, as text and ending. Only the last can lack an ending, or have to lose it."""
+        if not lines:
+            return []
+        text, ending = split_ending(lines[-1])
+        return [("".join(lines[:-1]), ""), (text, ending or self._ending)]
+
+    def _spliced(self, hunk: Hunk, old: list[str]) -> list[tuple[str, str]]:
+        given = [line.ending for line in hunk.lines if line.sign != ADDED]
+        # A diff is taken at its word about line endings only where it shows that it knows the file's.
+        exact = given == [split_ending(line)[1] for line in old] and (any(given) or len(old) == len(self._lines))
+        lines, current = [], iter(old)
+        for line in hunk.lines:
+            if line.sign == ADDED:
+                trusted = exact or (line.ending == "\r\n" and not any(given))
+                lines.append((self._unescaped(line.text), (trusted and line.ending) or self._ending))
+            elif line.sign == CONTEXT:
+                lines += self._kept([next(current)])
+            else:
+                next(current)
+        return lines
+
+    def _unescaped(self, text: str) -> str:
+        """A new line, in which `\\xNN` is the byte that the caller was shown that way."""
+        return re.sub(r"\\x[0-9a-f]{2}", self._byte, text) if self._escaped else text
+
+    def _byte(self, escape: re.Match[str]) -> str:
+        if escape[0] not in self._bytes_shown:
+            return escape[0]
+        if escape[0] in self._written_escapes:
+            raise BridgeError(
+                "invalid_encoding",
+                f"`{escape[0]}` is in this file both as text and as an undecodable byte. Pass its `encoding`.",
+            )
+        return self._bytes_shown[escape[0]]
+
+    @functools.cached_property
+    def _bytes_shown(self) -> dict[str, str]:
+        return {show(character): character for character in set(self._text) if has_escapes(character)}
+
+    @functools.cached_property
+    def _written_escapes(self) -> set[str]:
+        return set(re.findall(r"\\x[0-9a-f]{2}", self._text))
+
+    def _encode(self, text: str) -> bytes:
+        doubled = self._codec.bom and not self._text.startswith(_BOM)
+        return self._codec.encode(text.removeprefix(_BOM) if doubled else text)
+
+
+def _without_bom(line: Line) -> Line:
+    return line._replace(text=line.text.removeprefix(_BOM))
