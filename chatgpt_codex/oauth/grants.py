@@ -1,0 +1,186 @@
+"""What the owner consented to, and the tokens that stand for it. Deleting a grant ends all its tokens at once.
+
+A grant's refresh tokens all begin with its family secret. So one that is presented again is recognised however old
+it is, although only the latest few are kept.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import sqlite3
+import time
+from typing import NamedTuple
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.oauth.credentials import digest, mint
+from chatgpt_codex.state.store import Store
+from chatgpt_codex.tools.caller import Effect
+
+CODE_SECONDS = 300
+ACCESS_SECONDS = 3600
+IDLE_SECONDS = 90 * 24 * 3600
+GRACE_SECONDS = 120
+"""Clients refresh from several workers at once, in bursts that last over a minute."""
+_KEPT_TOKENS = 64
+_USE_PRECISION_SECONDS = 60
+_TABLES = (
+    """CREATE TABLE oauth_grants (
+        id TEXT PRIMARY KEY, client_id TEXT NOT NULL, client_name TEXT NOT NULL, redirect_uri TEXT NOT NULL,
+        challenge TEXT NOT NULL, audience TEXT NOT NULL, scope TEXT NOT NULL, team TEXT NOT NULL,
+        created REAL NOT NULL, used REAL NOT NULL, code TEXT NOT NULL UNIQUE, family TEXT UNIQUE,
+        generation INTEGER NOT NULL, rotated REAL NOT NULL, expires REAL NOT NULL)""",
+    """CREATE TABLE oauth_tokens (
+        id INTEGER PRIMARY KEY, grant_id TEXT NOT NULL, access TEXT NOT NULL UNIQUE, refresh TEXT NOT NULL UNIQUE,
+        generation INTEGER NOT NULL, scope TEXT NOT NULL, expires REAL NOT NULL)""",
+    "CREATE INDEX oauth_tokens_by_grant ON oauth_tokens (grant_id)",
+)
+
+
+class Consent(NamedTuple):
+    client_id: str
+    client_name: str
+    redirect_uri: str
+    challenge: str
+    audience: str
+    scope: Effect
+    team: str
+
+
+class Grant(NamedTuple):
+    id: str
+    consent: Consent
+    created: float
+    used: float
+
+
+class Tokens(NamedTuple):
+    access: str
+    refresh: str
+
+
+class Grants:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        store.require("oauth", _TABLES)
+
+    def open(self, consent: Consent) -> str:
+        """Record a consent, and return its authorization code."""
+        code, now = mint("cgo_"), time.time()
+        values = (secrets.token_hex(4), *consent[:5], consent.scope.value, consent.team, now, now, digest(code))
+        with self._store.transaction() as database:
+            _delete(database, "expires <= ?", now)
+            database.execute(
+                "INSERT INTO oauth_grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, 0, ?)",
+                (*values, now + CODE_SECONDS),
+            )
+        return code
+
+    def of_code(self, code: str) -> Grant | None:
+        """The grant that a code belongs to, even if the code is used up."""
+        return self._find("code", code)
+
+    def of_refresh(self, token: str) -> Grant | None:
+        """The grant that a refresh token belongs to, even if the token is used up."""
+        return self._find("family", _family(token))
+
+    def redeem(self, grant: Grant) -> Tokens | None:
+        """A grant's first tokens. A code that comes twice may be stolen, so that ends the grant."""
+        family = mint("cgr_")
+        with self._store.transaction(durable=True) as database:
+            if _advance(database, grant.id, 0):
+                database.execute("UPDATE oauth_grants SET family = ? WHERE id = ?", (digest(family), grant.id))
+                return _issue(database, grant.id, family, 1, grant.consent.scope)
+            _delete(database, "id = ?", grant.id)
+        return None
+
+    def rotate(self, grant: Grant, token: str, scope: Effect) -> Tokens | None:
+        """The next tokens. Any refresh token but the latest, or the one before it within the grace, ends the grant."""
+        with self._store.transaction(durable=True) as database:
+            row = database.execute("SELECT generation FROM oauth_tokens WHERE refresh = ?", (digest(token),)).fetchone()
+            if row and (_advance(database, grant.id, row[0]) or _just_reached(database, grant.id, row[0] + 1)):
+                return _issue(database, grant.id, _family(token), row[0] + 1, scope)
+            _delete(database, "id = ?", grant.id)
+        return None
+
+    def of_access(self, token: str) -> Grant | None:
+        """The grant behind an access token, with that token's scope."""
+        row = self._store.row(
+            "SELECT g.*, t.scope AS token_scope, t.expires AS token_expires "
+            "FROM oauth_tokens t JOIN oauth_grants g ON g.id = t.grant_id WHERE access = ?",
+            (digest(token),),
+        )
+        if row is None:
+            return None
+        now = time.time()
+        if row["token_expires"] <= now:
+            raise BridgeError("token_expired", "The access token has expired. Refresh it.")
+        if now > row["used"] + _USE_PRECISION_SECONDS:
+            with contextlib.suppress(sqlite3.OperationalError):  # A full disk must not lock the client out.
+                self._store.execute("UPDATE oauth_grants SET used = ? WHERE id = ?", (now, row["id"]))
+        return _grant(row, "token_scope")
+
+    def expire_access(self, token: str) -> None:
+        self._store.execute("UPDATE oauth_tokens SET expires = 0 WHERE access = ?", (digest(token),))
+
+    def all(self) -> list[Grant]:
+        rows = self._store.rows("SELECT * FROM oauth_grants WHERE expires > ? ORDER BY created", (time.time(),))
+        return [_grant(row) for row in rows]
+
+    def revoke(self, grant_id: str) -> None:
+        with self._store.transaction(durable=True) as database:
+            _delete(database, "id = ?", grant_id)
+
+    def _find(self, column: str, secret: str) -> Grant | None:
+        row = self._store.row(
+            f"SELECT * FROM oauth_grants WHERE {column} = ? AND expires > ?", (digest(secret), time.time())
+        )
+        return None if row is None else _grant(row)
+
+
+def _family(refresh_token: str) -> str:
+    return refresh_token.partition(".")[0]
+
+
+def _grant(row: sqlite3.Row, scope_column: str = "scope") -> Grant:
+    fields = {name: row[name] for name in Consent._fields}
+    return Grant(row["id"], Consent(**{**fields, "scope": Effect(row[scope_column])}), row["created"], row["used"])
+
+
+def _advance(database: sqlite3.Connection, grant_id: str, generation: int) -> bool:
+    """Move a grant on from `generation`, if that is where it stands."""
+    now = time.time()
+    moved = database.execute(
+        "UPDATE oauth_grants SET generation = generation + 1, rotated = ?, expires = ? WHERE id = ? AND generation = ?",
+        (now, now + IDLE_SECONDS, grant_id, generation),
+    )
+    return moved.rowcount == 1
+
+
+def _just_reached(database: sqlite3.Connection, grant_id: str, generation: int) -> bool:
+    found = database.execute(
+        "SELECT 1 FROM oauth_grants WHERE id = ? AND generation = ? AND rotated >= ?",
+        (grant_id, generation, time.time() - GRACE_SECONDS),
+    )
+    return found.fetchone() is not None
+
+
+def _issue(database: sqlite3.Connection, grant_id: str, family: str, generation: int, scope: Effect) -> Tokens:
+    tokens = Tokens(mint("cga_"), mint(family + "."))
+    database.execute(
+        "INSERT INTO oauth_tokens VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        (grant_id, *map(digest, tokens), generation, scope.value, time.time() + ACCESS_SECONDS),
+    )
+    database.execute(
+        "DELETE FROM oauth_tokens WHERE id IN "
+        "(SELECT id FROM oauth_tokens WHERE grant_id = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+        (grant_id, _KEPT_TOKENS),
+    )
+    return tokens
+
+
+def _delete(database: sqlite3.Connection, condition: str, value: object) -> None:
+    database.execute(
+        f"DELETE FROM oauth_tokens WHERE grant_id IN (SELECT id FROM oauth_grants WHERE {condition})", (value,)
+    )
+    database.execute(f"DELETE FROM oauth_grants WHERE {condition}", (value,))

@@ -1,0 +1,97 @@
+from oauth.case import OAuthCase
+from support.oauth import REDIRECT, OAuthClient, browse, returned
+
+
+class ConsentTest(OAuthCase):
+    def test_the_page_names_the_client_its_host_and_the_access_as_text(self):
+        client = OAuthClient(self.bridge, name="<script>ChatGPT</script>\u202e")
+        answer = browse(client.page_url(scope="read write offline_access") + '&x="><b>')
+        page = answer.body.decode()
+        self.assertIn("&lt;script&gt;ChatGPT&lt;/script&gt;”", page)
+        self.assertNotIn('x="><b>', page)
+        self.assertIn("<strong>client.example</strong>", page)
+        self.assertIn("This is not ChatGPT or Claude", page)
+        self.assertIn('value="write" checked', page)
+        self.assertNotIn('value="execute"', page)
+        self.assertIn("frame-ancestors 'none'", answer.headers["content-security-policy"])
+        self.assertIn("配对码", browse(client.page_url(), headers={"Accept-Language": "zh-CN,zh"}).body.decode())
+
+    def test_serve_shows_a_code_and_the_next_when_one_is_needed(self):
+        answer = self.client.consent(self.wait_for_code())
+        self.assertTrue(answer.headers["location"].startswith(REDIRECT + "?"))
+        self.assertEqual((returned(answer)["state"], returned(answer)["iss"]), ("a b&c=é", self.bridge.url))
+        browse(self.client.page_url())
+        self.assertIn("code", returned(self.client.consent(self.wait_for_code(1))))
+
+    def test_a_code_from_pair_may_be_typed_loosely_but_only_once_and_soon(self):
+        code = self.cli_json("pair")["code"]
+        self.assertEqual(self.client.consent(f" {code.lower().replace('-', ' ').replace('0', 'o')}").status, 303)
+        self.assertEqual(self.client.consent(code).status, 403)
+        late = self.pair()
+        self.age("pairing_codes", "expires", 601)
+        self.assertEqual(self.client.consent(late).status, 403)
+
+    def test_guesses_are_refused_and_limited_until_the_owner_makes_a_new_code(self):
+        self.wait_for_code()
+        code = self.pair()
+        statuses = [self.client.consent(guess).status for guess in ("", "A", "00000-00000", "é" * 10, "%", code)]
+        self.assertEqual(statuses, [403] * 5 + [429])
+        self.assertEqual(self.client.consent(self.pair()).status, 303)
+
+    def test_a_code_dies_after_five_near_misses_from_anyone(self):
+        code = self.pair()
+        for _ in range(5):
+            self.assertEqual(OAuthClient(self.bridge).consent(code[:6] + "UUUUU").status, 403)
+        self.assertEqual(self.client.consent(code).status, 403)
+
+    def test_strangers_guessing_from_the_owners_own_address_do_not_lock_the_owner_out(self):
+        code = self.pair()
+        for number in range(100):
+            guess = self.client.consent(f"UUUUU{number:05}", code_challenge=f"{number // 10:043}")
+            self.assertIn(guess.status, (403, 429))
+        self.assertEqual(self.client.consent(code).status, 303)
+
+    def test_the_owner_may_give_less_than_was_asked_but_not_more(self):
+        for asked, chosen, given in (("execute", "read", "read"), ("write", "execute", "read write")):
+            answer = browse(self.client.page_url(scope=asked), {"code": self.pair(), "scope": chosen})
+            self.assertEqual(self.client.redeem(returned(answer)["code"]).json()["scope"], given)
+
+    def test_a_foreign_redirect_or_an_unknown_client_is_never_redirected_to(self):
+        code = self.pair()
+        for changes in (
+            {"redirect_uri": "https://other.example/callback"},
+            {"redirect_uri": REDIRECT + "/more"},
+            {"redirect_uri": "https://client.example:8443/callback"},
+            {"client_id": "nobody"},
+            {"client_id": "cgc1-é"},
+            {"client_id": "cgc1-AAAA"},
+            {"client_id": None},
+        ):
+            with self.subTest(changes):
+                answer = self.client.consent(code, **changes)
+                self.assertEqual((answer.status, answer.headers.get("location")), (400, None))
+        self.assertEqual(browse(self.client.page_url() + "&redirect_uri=https://other.example").status, 400)
+
+    def test_a_loopback_redirect_may_change_its_port_and_nothing_else(self):
+        client = OAuthClient(self.bridge, redirect="http://127.0.0.1/callback?app=1")
+        answer = client.consent(self.pair(), redirect_uri="http://127.0.0.1:5123/callback?app=1")
+        self.assertTrue(answer.headers["location"].startswith("http://127.0.0.1:5123/callback?app=1&code="))
+        self.assertEqual(client.consent(self.pair(), redirect_uri="http://127.0.0.1:5123/other?app=1").status, 400)
+
+    def test_other_faults_go_back_to_the_client_with_state_and_issuer(self):
+        for changes, error in (
+            ({"resource": "https://other.example/mcp"}, "invalid_target"),
+            ({"code_challenge": None}, "invalid_request"),
+            ({"code_challenge_method": "plain"}, "invalid_request"),
+            ({"response_type": "token"}, "unsupported_response_type"),
+            ({"scope": "admin"}, "invalid_scope"),
+        ):
+            with self.subTest(changes):
+                found = returned(self.client.consent(self.pair(), **changes))
+                self.assertEqual((found["error"], found["state"], found["iss"]), (error, "a b&c=é", self.bridge.url))
+                self.assertNotIn("code", found)
+        self.assertEqual(returned(browse(self.client.page_url(), {"deny": "1"}))["error"], "access_denied")
+
+    def test_another_site_cannot_post_the_form(self):
+        answer = browse(self.client.page_url(), {"code": self.pair()}, {"Origin": "https://client.example"})
+        self.assertEqual(answer.status, 403)

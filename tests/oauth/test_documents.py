@@ -1,0 +1,37 @@
+import socket
+import unittest
+
+from chatgpt_codex.oauth.documents import is_public
+from oauth.case import OAuthCase
+from support.oauth import browse
+
+
+class AddressTest(unittest.TestCase):
+    def test_only_addresses_of_the_public_internet_pass(self):
+        private = "127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 192.0.0.192"
+        private += " 198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1 fd00:ec2::254 ff0e::1 fec0::1"
+        private += " ::ffff:127.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:a00:1:: 2001::1"
+        self.assertEqual([address for address in private.split() if is_public(address)], [])
+        self.assertTrue(is_public("93.184.216.34") and is_public("2606:2800:220:1::1"))
+
+
+class DocumentTest(OAuthCase):
+    def test_a_client_id_cannot_aim_the_bridge_at_this_computer(self):
+        with socket.create_server(("127.0.0.1", 0)) as trap:
+            port = trap.getsockname()[1]
+            for start in ("https://127.0.0.1", "https://localhost", "http://127.0.0.1", "https://a@127.0.0.1"):
+                with self.subTest(start):
+                    answer = browse(self.client.page_url(client_id=f"{start}:{port}/client.json"))
+                    self.assertEqual((answer.status, answer.headers.get("location")), (400, None))
+            trap.setblocking(False)
+            self.assertRaises(BlockingIOError, trap.accept)
+
+    def test_chatgpt_signs_in_with_no_fetch_unless_documents_are_switched_off(self):
+        self.client.id = "https://chatgpt.com/oauth/client.json"
+        self.client.redirect = "https://chatgpt.com/connector_platform_oauth_redirect"
+        self.assertIn("“ChatGPT”", browse(self.client.page_url()).body.decode())
+        self.assertEqual(self.status_with(self.sign_in()), 200)
+        self.configure(oauth_client_metadata=False)
+        self.assertEqual(browse(self.client.page_url()).status, 400)
+        server = self.bridge.request("/.well-known/oauth-authorization-server").json()
+        self.assertFalse(server["client_id_metadata_document_supported"])
