@@ -1,0 +1,133 @@
+"""`relay`: run the relay, and say which machines and callers belong to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from chatgpt_codex.cli.clients import showing_codes
+from chatgpt_codex.cli.parser import Command, port
+from chatgpt_codex.cli.serving import foreground, wait_for_stop
+from chatgpt_codex.cli.session import Session
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.relay.link import Links
+from chatgpt_codex.relay.machines import JOIN_MINUTES, Machines
+from chatgpt_codex.relay.names import team_name
+from chatgpt_codex.relay.service import MAX_CONNECTIONS, relay_application
+from chatgpt_codex.relay.tokens import Tokens
+from chatgpt_codex.server.listener import Listener
+from chatgpt_codex.state import channel
+from chatgpt_codex.state.config import format_time
+from chatgpt_codex.tools.caller import Effect
+
+
+def register(root: Command) -> None:
+    relay = root.command("relay", "relay.help")
+    serve = relay.command("serve", "relay.serve", _serve)
+    serve.option("--port", help="serve.port", type=port, metavar="N")
+    serve.option("--public-base-url", help="relay.public_url", metavar="URL")
+    _named(relay.command("enroll", "relay.enroll", _enroll, json=True), "relay.machine_name")
+    _named(relay.command("revoke", "relay.revoke", _revoke, json=True), "relay.machine_name")
+    relay.command("status", "relay.status", _status, json=True)
+    token = relay.command("token", "relay.token")
+    create = _named(token.command("create", "relay.token_create", _create_token, json=True), "relay.token_name")
+    create.option("--scope", help="relay.scope", choices=[effect.value for effect in Effect], default="execute")
+    create.option("--instance", help="relay.instance", metavar="INSTANCE", action="append", default=[])
+    token.command("list", "relay.token_list", _list_tokens, json=True)
+    _named(token.command("revoke", "relay.token_revoke", _revoke_token, json=True), "relay.token_name")
+
+
+def _named(command: Command, help: str) -> Command:
+    command.option("name", help=help, metavar="NAME")
+    command.option("--team", help="relay.team", type=team_name, metavar="TEAM", default="")
+    return command
+
+
+def _serve(session: Session) -> None:
+    state, args = session.state, session.args
+    with state.serving() as alone:
+        if not alone:
+            raise BridgeError("already_running", phrase("relay.folder_in_use", folder=state.home))
+        config, handle = state.config.read(), relay_application(state).handle
+        with Listener(
+            config.host, config.port if args.port is None else args.port, handle, MAX_CONNECTIONS
+        ) as listener:
+            if args.public_base_url is not None:
+                channel.set_public_url(state, args.public_base_url)
+            channel.ensure_token(state)
+            channel.set_port(state, listener.port)
+            with foreground(session) as feed, listener.running():
+                config = state.config.read()
+                session.say("relay.listening", url=config.local_url, mcp=config.base_url + "/mcp")
+                with showing_codes(state, feed.add):
+                    wait_for_stop()
+
+
+def _enroll(session: Session) -> None:
+    machines, config, args = Machines(session.state.store), session.state.config.read(), session.args
+    join = f"{machines.invite(args.team, args.name)}@{config.base_url}"
+    session.report({"join": join, "expires_in": JOIN_MINUTES * 60}, [join])
+    session.warn(phrase("relay.enrolled", name=args.name, minutes=JOIN_MINUTES))
+    if machines.find(args.team, args.name):
+        session.warn(phrase("relay.replaces", name=args.name))
+    if not config.public_base_url:
+        session.warn(phrase("relay.no_public_url"))
+
+
+def _revoke(session: Session) -> None:
+    _report_revoked(session, Machines(session.state.store).revoke(session.args.team, session.args.name))
+
+
+def _revoke_token(session: Session) -> None:
+    _report_revoked(session, Tokens(session.state.store).revoke(session.args.team, session.args.name))
+
+
+def _report_revoked(session: Session, found: bool) -> None:
+    name = session.args.name
+    if not found:
+        raise BridgeError("not_found", phrase("relay.unknown", name=name))
+    session.report({"revoked": name}, [phrase("relay.revoked", name=name)])
+
+
+def _status(session: Session) -> None:
+    config, serving = session.state.config.read(), session.state.is_serving()
+    machines = Machines(session.state.store).all()
+    online = Links().online(machines)
+    facts = [
+        {"name": m.name, "team": m.team, "online": m in online, "address": m.address, "workspaces": m.workspaces}
+        for m in machines
+    ]
+    rows = [
+        (m.name, m.team, phrase("relay.online" if m in online else "relay.offline"), m.address, " ".join(m.workspaces))
+        for m in machines
+    ]
+    lines = [
+        phrase("relay.running" if serving else "relay.stopped", url=config.base_url),
+        *_table(session, ("name", "team", "state", "address", "workspaces"), rows, "relay.no_machines"),
+    ]
+    session.report({"url": config.base_url, "access": config.access, "serving": serving, "machines": facts}, lines)
+
+
+def _create_token(session: Session) -> None:
+    args = session.args
+    token = Tokens(session.state.store).create(args.team, args.name, Effect(args.scope), args.instance)
+    session.report({"token": token}, [token])
+
+
+def _list_tokens(session: Session) -> None:
+    facts, rows = [], []
+    for caller, created in Tokens(session.state.store).all():
+        instances, scope, when = sorted(caller.workspaces or ()), caller.scope.value, format_time(created)
+        facts.append(
+            {"name": caller.name, "team": caller.team, "scope": scope, "instances": instances, "created": when}
+        )
+        rows.append((caller.name, caller.team, scope, " ".join(instances) or "*", when))
+    columns = ("name", "team", "scope", "instances", "created")
+    session.report({"tokens": facts}, _table(session, columns, rows, "relay.no_tokens"))
+
+
+def _table(session: Session, columns: Sequence[str], rows: Sequence[Sequence[str]], empty: str) -> list[str]:
+    if not rows:
+        return [phrase(empty)]
+    heading = [phrase(f"relay.column_{column}") for column in columns]
+    return session.table([heading, *([cell or "-" for cell in row] for row in rows)])

@@ -1,0 +1,104 @@
+"""The relay's register of machines. A machine is known by its team and name, and can change only its own entry."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from typing import NamedTuple
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.oauth.credentials import digest, mint
+from chatgpt_codex.relay.names import checked
+from chatgpt_codex.relay.protocol import Announcement, Welcome
+from chatgpt_codex.state.config import is_base_url
+from chatgpt_codex.state.store import Store
+
+JOIN_MINUTES = 15
+_TABLES = (
+    """CREATE TABLE relay_invitations (
+        team TEXT NOT NULL, name TEXT NOT NULL, code TEXT NOT NULL UNIQUE, expires REAL NOT NULL,
+        PRIMARY KEY (team, name))""",
+    """CREATE TABLE relay_machines (
+        team TEXT NOT NULL, name TEXT NOT NULL, token TEXT NOT NULL UNIQUE, key TEXT NOT NULL UNIQUE,
+        address TEXT NOT NULL, workspaces TEXT NOT NULL, PRIMARY KEY (team, name))""",
+)
+
+
+class Machine(NamedTuple):
+    team: str
+    name: str
+    key: str
+    address: str
+    workspaces: tuple[str, ...]
+
+
+class Machines:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        store.require("relay_machines", _TABLES)
+
+    def invite(self, team: str, name: str) -> str:
+        """A one-time code. Whoever joins with it takes the place of any machine of that name."""
+        code = mint("cgj_")
+        self._store.execute(
+            "REPLACE INTO relay_invitations VALUES (?, ?, ?, ?)",
+            (team, checked(name), digest(code), time.time() + JOIN_MINUTES * 60),
+        )
+        return code
+
+    def admit(self, code: str) -> Welcome:
+        with self._store.transaction(durable=True) as database:
+            database.execute("DELETE FROM relay_invitations WHERE expires <= ?", (time.time(),))
+            row = database.execute("SELECT * FROM relay_invitations WHERE code = ?", (digest(code),)).fetchone()
+            if row is None:
+                raise BridgeError("unauthorized", phrase("connector.join_refused"))
+            welcome = Welcome(machine=row["name"], team=row["team"], token=mint("cgm_"), key=mint("cgk_"))
+            database.execute("DELETE FROM relay_invitations WHERE code = ?", (row["code"],))
+            database.execute(
+                "REPLACE INTO relay_machines VALUES (?, ?, ?, ?, '', '')",
+                (row["team"], row["name"], digest(welcome["token"]), welcome["key"]),
+            )
+        return welcome
+
+    def identify(self, token: str) -> Machine:
+        row = self._store.row("SELECT * FROM relay_machines WHERE token = ?", (digest(token),))
+        if row is None:
+            raise BridgeError("unauthorized", phrase("connector.revoked"))
+        return _machine(row)
+
+    def update(self, machine: Machine, news: Announcement) -> None:
+        address, workspaces = news["address"], tuple(sorted(set(map(checked, news["workspaces"]))))
+        if address and not is_base_url(address):
+            raise BridgeError("invalid_url", phrase("state.invalid_url", url=address))
+        if (address, workspaces) != (machine.address, machine.workspaces):
+            self._store.execute(
+                "UPDATE relay_machines SET address = ?, workspaces = ? WHERE key = ?",
+                (address, " ".join(workspaces), machine.key),
+            )
+
+    def remove(self, machine: Machine) -> None:
+        self._store.execute("DELETE FROM relay_machines WHERE key = ?", (machine.key,))
+
+    def revoke(self, team: str, name: str) -> bool:
+        """Remove a machine and any invitation to it, and say whether there was either."""
+        with self._store.transaction(durable=True) as database:
+            removed = [
+                database.execute(f"DELETE FROM {table} WHERE team = ? AND name = ?", (team, name)).rowcount
+                for table in ("relay_invitations", "relay_machines")
+            ]
+        return any(removed)
+
+    def find(self, team: str, name: str) -> Machine | None:
+        row = self._store.row("SELECT * FROM relay_machines WHERE team = ? AND name = ?", (team, name))
+        return None if row is None else _machine(row)
+
+    def of_team(self, team: str) -> list[Machine]:
+        return [*map(_machine, self._store.rows("SELECT * FROM relay_machines WHERE team = ? ORDER BY name", (team,)))]
+
+    def all(self) -> list[Machine]:
+        return [*map(_machine, self._store.rows("SELECT * FROM relay_machines ORDER BY team, name"))]
+
+
+def _machine(row: sqlite3.Row) -> Machine:
+    return Machine(row["team"], row["name"], row["key"], row["address"], tuple(row["workspaces"].split()))
