@@ -1,0 +1,1 @@
+"""Filling in ChatGPT's forms: the Playwright script and its launcher."""

@@ -1,0 +1,203 @@
+"""`builder`: fill in ChatGPT's forms in a browser of its own. `--dry-run` starts, installs and saves nothing."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from urllib.parse import urljoin
+
+from chatgpt_codex.builder import records, toolkit
+from chatgpt_codex.builder.payload import TARGETS, Form, form, gpt_payload, plugin_payload, tunnel_payload
+from chatgpt_codex.builder.script import Job
+from chatgpt_codex.checks.finding import Finding
+from chatgpt_codex.cli import builder_window as window
+from chatgpt_codex.cli.check import report_findings
+from chatgpt_codex.cli.parser import Command, count
+from chatgpt_codex.cli.route import url
+from chatgpt_codex.cli.session import Session
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state import channel
+from chatgpt_codex.tunnel.endpoint import endpoint
+
+_SMOKE_TOOL = "workspace_status"
+
+
+def register(root: Command) -> None:
+    group = root.command("builder", "builder.help")
+    quiet = {"payload": _payload, "profile-path": _profile_path}
+    browsing = {"open-login": _login, "doctor": _doctor, "configure": _configure, "sniff": _sniff, "smoke": _smoke}
+    for name, run in {**quiet, **browsing}.items():
+        command = group.command(name, "builder." + name.replace("-", "_"), run, json=True)
+        command.option("--dry-run", help="builder.dry_run", action="store_true")
+        if name != "profile-path":
+            command.option("--target", help="builder.target", choices=TARGETS, default=TARGETS[0])
+        if name in ("payload", "configure", "smoke"):
+            command.option("--name", help="builder.name")
+        if name in browsing:
+            command.option("--url", help="builder.url", type=url)
+            command.option("--browser", help="builder.browser", metavar="PATH")
+            command.option("--headless", help="builder.headless", action="store_true")
+            command.option("--wait", help="builder.wait_option", type=count, default=300, metavar="SECONDS")
+
+
+def _payload(session: Session) -> None:
+    values = _values(session)
+    rows = [(name, value) for name, value in values.items() if name != "schema"]
+    rows += [("token", phrase("builder.the_token"))] if session.args.target == "gpt" else []
+    session.report({"target": session.args.target, **values}, session.table(rows))
+
+
+def _profile_path(session: Session) -> None:
+    path = str(toolkit.profile_path(session.state))
+    session.report({"profile_path": path}, [path])
+
+
+def _login(session: Session) -> int:
+    job = _visit(session)
+    if session.args.dry_run:
+        return _show_plan(session, job)
+    return _conclude(session, _logs_in(session, job), "builder.logged_in", "builder.logged_out")
+
+
+def _doctor(session: Session) -> int:
+    state, allowed = session.state, session.state.permissions.read().shared
+    playwright = toolkit.find_playwright(state)
+    findings = [
+        _finding("node", lambda: toolkit.require_node(state)),
+        _finding("browser", lambda: window.browser_of(session)),
+        Finding("playwright", "ok", str(playwright)) if playwright else _note("playwright", "builder.will_install"),
+        Finding("consent", "ok") if allowed.browser else _note("consent", "builder.no_consent"),
+    ]
+    if not session.args.dry_run and all(finding.state == "ok" for finding in findings):
+        logged_in = _logs_in(session, _visit(session)._replace(wait_seconds=0))
+        findings.append(
+            Finding("login", "ok") if logged_in else Finding("login", "failed", phrase("builder.logged_out"))
+        )
+    findings.append(_finding("address", lambda: endpoint(state).openai_tunnel or endpoint(state).require_url()))
+    return report_findings(session, findings)
+
+
+def _configure(session: Session) -> int:
+    state, args = session.state, session.args
+    values = _values(session)
+    if args.target == "gpt":
+        values["token"] = "" if args.dry_run else channel.ensure_token(state)
+    # A new plugin still has to sign in, in this window.
+    job = _job(session, form(args.target, values))._replace(stay=args.target == "plugin" and not args.headless)
+    if args.dry_run:
+        return _show_plan(session, job)
+    if endpoint(state).temporary:
+        session.warn(phrase("route.temporary"))
+    finished = False
+    for event in window.run(session, job):
+        if event.event == "exists":
+            raise BridgeError("already_exists", phrase("builder.exists", name=values["name"]))
+        if event.event == "finished":
+            finished = True
+            _record(session, values, event.url)
+            if job.stay:
+                session.warn(phrase("builder.sign_in" if "mcp_url" in values else "builder.install_it"))
+    return _conclude(session, finished, "builder.configured", "builder.unfinished")
+
+
+def _record(session: Session, values: Mapping[str, str], page: str) -> None:
+    with records.configured(session.state).edit() as raw:
+        raw["name"] = values["name"]
+        if gpt := re.search(r"/(g-[\w-]+)", page):
+            raw["gpt_url"] = urljoin(page, "/g/" + gpt[1])
+
+
+def _sniff(session: Session) -> int:
+    job = _visit(session)._replace(stay=True, sniff=True)
+    if session.args.dry_run:
+        return _show_plan(session, job)
+    routes: list[records.SeenRoute] = []
+    for event in window.run(session, job):
+        if event.event == "finished":
+            session.warn(phrase("builder.sniffing", seconds=job.wait_seconds))
+        if event.route is not None and event.route not in routes:
+            routes.append(event.route)
+            records.save_routes(session.state, routes)
+    path = str(records.routes_path(session.state))
+    lines = [f"{route.status} {route.method} {route.path}" for route in routes]
+    summary = phrase("builder.sniffed", count=len(routes), path=path)
+    session.report({"path": path, "routes": [route._asdict() for route in routes]}, [*lines, summary])
+    return 0 if routes else 1
+
+
+def _smoke(session: Session) -> int:
+    """The proof is the call's arrival at the bridge, not anything that the page says."""
+    state, args, name = session.state, session.args, _name(session)
+    chat = form(f"{args.target} chat", {"name": name, "mention": f"@{name}", "prompt": f" Call {_SMOKE_TOOL}."})
+    saved_gpt = records.configured(state).read().gpt_url if args.target == "gpt" else ""
+    job = _job(session, chat._replace(url=saved_gpt or chat.url))._replace(stay=True)
+    if args.dry_run:
+        return _show_plan(session, job)
+    if args.target == "gpt" and not (saved_gpt or args.url):
+        raise BridgeError("not_found", phrase("builder.no_gpt"))
+    if not state.is_serving():
+        raise BridgeError("not_running", phrase("verify.not_running"))
+    began = time.time()
+
+    def arrived() -> bool:
+        return any(e.time >= began and (e.tool, e.outcome) == (_SMOKE_TOOL, "ok") for e in state.activity.recent(50))
+
+    for event in window.run(session, job, arrived):
+        if event.event == "finished":
+            session.warn(phrase("builder.sent", seconds=job.wait_seconds))
+    return _conclude(session, arrived(), "builder.arrived", "builder.not_arrived")
+
+
+def _values(session: Session) -> dict[str, str]:
+    way_in, name = endpoint(session.state), _name(session)
+    if session.args.target == "gpt":
+        return gpt_payload(session.state, name, way_in.require_url())
+    if way_in.openai_tunnel:
+        return tunnel_payload(name, way_in.openai_tunnel)
+    return plugin_payload(name, way_in.require_url())
+
+
+def _name(session: Session) -> str:
+    return str(session.args.name or records.configured(session.state).read().name)
+
+
+def _job(session: Session, steps: Form) -> Job:
+    args = session.args
+    return Job(steps._replace(url=args.url or steps.url), args.wait, args.headless)
+
+
+def _visit(session: Session) -> Job:
+    """A job that only opens the target's page."""
+    return _job(session, form(session.args.target, {"name": ""})._replace(steps=[]))
+
+
+def _logs_in(session: Session, job: Job) -> bool:
+    return "finished" in [event.event for event in window.run(session, job)]
+
+
+def _show_plan(session: Session, job: Job) -> int:
+    profile = str(toolkit.profile_path(session.state))
+    steps = [window.describe(step) for step in job.form.steps]
+    lines = [phrase("builder.plan", url=job.form.url, profile=profile)]
+    numbered = [f"{number}. {session.local(step)}" for number, step in enumerate(steps, 1)]
+    session.report({"dry_run": True, "url": job.form.url, "profile_path": profile, "steps": steps}, [*lines, *numbered])
+    return 0
+
+
+def _conclude(session: Session, ok: bool, success: str, failure: str) -> int:
+    message = phrase(success if ok else failure)
+    session.report({"ok": ok, "message": message}, [message])
+    return 0 if ok else 1
+
+
+def _finding(name: str, look: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "ok", look())
+    except BridgeError as error:
+        return Finding(name, "failed", error.message)
+
+
+def _note(name: str, key: str) -> Finding:
+    return Finding(name, "note", phrase(key))

@@ -1,0 +1,253 @@
+"""Starting the bridge at login: a launchd agent, a systemd user unit or a Windows task. None needs an administrator."""
+
+from __future__ import annotations
+
+import abc
+import getpass
+import os
+import plistlib
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from xml.sax.saxutils import escape
+
+import chatgpt_codex
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.programs import find_program, trusted_path
+
+NAME = "chatgpt-codex"
+_STOP_SECONDS = 5
+# What a login session lacks or sets differently. Nothing secret is copied.
+_INHERITED = ("CODEX_HOME", "SHELL", "LANG", "SSL_CERT_FILE")
+
+
+class Startup(NamedTuple):
+    arguments: Sequence[str]
+    """Of `chatgpt-codex`."""
+    env: Mapping[str, str]
+
+    @property
+    def command(self) -> list[str]:
+        return [sys.executable, "-m", "chatgpt_codex", *self.arguments]
+
+
+def startup(state: State, language: str, options: Sequence[str]) -> Startup:
+    env = {
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        "PATH": os.pathsep.join(trusted_path(state)),
+        "CHATGPT_CODEX_HOME": str(state.home),
+        "CHATGPT_CODEX_LANG": language,
+    }
+    packages = Path(chatgpt_codex.__file__).resolve().parents[1]
+    if packages.name not in ("site-packages", "dist-packages"):
+        env["PYTHONPATH"] = str(packages)
+    return Startup(["serve", "--config", str(state.config.path), *options], env)
+
+
+class Manager(abc.ABC):
+    """The system's own way to start a program at login."""
+
+    program: str
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    @property
+    @abc.abstractmethod
+    def path(self) -> Path:
+        """The file that defines the service."""
+
+    @property
+    def log(self) -> str:
+        """Where its output is."""
+        return str(self._state.home / "service.log")
+
+    def install(self, startup: Startup) -> bool:
+        """Returns whether it was started, which it is not while another bridge is running."""
+        self._program()
+        if self.path.exists():
+            self._remove()
+            self._await_stop()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._register(startup)
+        except BridgeError:
+            self.path.unlink(missing_ok=True)
+            raise
+        if self._state.is_serving():
+            return False
+        self._start()
+        return True
+
+    def uninstall(self) -> bool:
+        """Returns whether it was installed."""
+        if not self.path.exists():
+            return False
+        self._remove()
+        self.path.unlink()
+        return True
+
+    @abc.abstractmethod
+    def _register(self, startup: Startup) -> None: ...
+
+    @abc.abstractmethod
+    def _start(self) -> None: ...
+
+    @abc.abstractmethod
+    def _remove(self) -> None:
+        """Stop it, and make the system forget it."""
+
+    def _await_stop(self) -> None:
+        deadline = time.monotonic() + _STOP_SECONDS
+        while self._state.is_serving() and time.monotonic() < deadline:
+            time.sleep(0.1)
+
+    def _program(self) -> str:
+        path = find_program(self._state, self.program)
+        if path is None:
+            raise BridgeError("program_missing", phrase("service.no_manager", program=self.program))
+        return path
+
+    def _run(self, *words: str, may_fail: bool = False) -> None:
+        done = subprocess.run([self._program(), *words], input="", capture_output=True, text=True, errors="replace")
+        if done.returncode and not may_fail:
+            command, output = " ".join([self.program, *words]), (done.stderr or done.stdout).strip()
+            raise BridgeError("service_failed", phrase("service.failed", command=command, output=output))
+
+
+class Launchd(Manager):
+    program = "launchctl"
+
+    @property
+    def path(self) -> Path:
+        return Path.home() / "Library" / "LaunchAgents" / f"{NAME}.plist"
+
+    def _register(self, startup: Startup) -> None:
+        agent = {
+            "Label": NAME,
+            "ProgramArguments": startup.command,
+            "EnvironmentVariables": dict(startup.env),
+            "WorkingDirectory": str(self._state.home),
+            "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},
+            # Otherwise launchd throttles the processor and the disk.
+            "ProcessType": "Interactive",
+            "StandardOutPath": self.log,
+            "StandardErrorPath": self.log,
+        }
+        self.path.write_bytes(plistlib.dumps(agent))
+
+    def _start(self) -> None:
+        self._run("bootstrap", self._domain(), str(self.path))
+
+    def _remove(self) -> None:
+        self._run("bootout", f"{self._domain()}/{NAME}", may_fail=True)
+
+    def _domain(self) -> str:
+        return f"gui/{Path.home().stat().st_uid}"
+
+
+class Systemd(Manager):
+    program = "systemctl"
+    _UNIT = f"{NAME}.service"
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user", self._UNIT)
+
+    @property
+    def log(self) -> str:
+        return f"journalctl --user -u {NAME}"
+
+    def _register(self, startup: Startup) -> None:
+        lines = [
+            "[Unit]",
+            f"Description={NAME}",
+            "[Service]",
+            # The colon turns off the expansion of `$`.
+            "ExecStart=:" + " ".join(map(_unit_word, startup.command)),
+            *(f"Environment={_unit_word(f'{name}={value}')}" for name, value in startup.env.items()),
+            "WorkingDirectory=" + str(self._state.home).replace("%", "%%"),
+            # The bridge is stopped first, and ends its own children in order.
+            "KillMode=mixed",
+            "Restart=on-failure",
+            "RestartSec=10",
+            "[Install]",
+            "WantedBy=default.target",
+        ]
+        self.path.write_bytes(os.fsencode("\n".join(lines) + "\n"))
+        self._run("--user", "daemon-reload")
+        self._run("--user", "enable", self._UNIT)
+
+    def _start(self) -> None:
+        self._run("--user", "start", self._UNIT)
+
+    def _remove(self) -> None:
+        self._run("--user", "disable", "--now", self._UNIT)
+
+
+def _unit_word(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%") + '"'
+
+
+_TASK = """<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <Triggers><LogonTrigger><UserId>{user}</UserId></LogonTrigger></Triggers>
+  <Principals><Principal id="Owner"><LogonType>InteractiveToken</LogonType></Principal></Principals>
+  <Settings>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
+    <Priority>5</Priority>
+  </Settings>
+  <Actions Context="Owner">
+    <Exec><Command>%SystemRoot%\\System32\\conhost.exe</Command><Arguments>{arguments}</Arguments></Exec>
+  </Actions>
+</Task>
+"""
+# A task can neither set variables nor keep output, and is not started again when it fails.
+_TASK_SCRIPT = """import os, subprocess, time
+with open({log!a}, "wb") as log:
+    env = {{**os.environ, **{env!a}}}
+    while subprocess.call({command!a}, cwd={home!a}, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log):
+        time.sleep(10)
+"""
+
+
+class WindowsTask(Manager):
+    program = "schtasks"
+
+    @property
+    def path(self) -> Path:
+        return self._state.home / "service.xml"
+
+    @property
+    def _script(self) -> Path:
+        return self._state.home / "service.py"
+
+    def _register(self, startup: Startup) -> None:
+        values = {"log": self.log, "env": dict(startup.env), "command": startup.command, "home": str(self._state.home)}
+        self._script.write_text(_TASK_SCRIPT.format_map(values), encoding="ascii")
+        # A console without a window, which the bridge's children share instead of each opening one.
+        arguments = subprocess.list2cmdline(["--headless", sys.executable, str(self._script)])
+        user = "\\".join(filter(None, (os.environ.get("USERDOMAIN"), getpass.getuser())))
+        self.path.write_text(_TASK.format(user=escape(user), arguments=escape(arguments)), encoding="utf-16")
+        self._run("/Create", "/F", "/TN", NAME, "/XML", str(self.path))
+
+    def _start(self) -> None:
+        self._run("/Run", "/TN", NAME)
+
+    def _remove(self) -> None:
+        self._run("/End", "/TN", NAME, may_fail=True)
+        self._run("/Delete", "/F", "/TN", NAME, may_fail=True)
+        self._script.unlink(missing_ok=True)
+
+
+def manager(state: State, platform: str = sys.platform) -> Manager:
+    kinds: dict[str, type[Manager]] = {"darwin": Launchd, "win32": WindowsTask}
+    return kinds.get(platform, Systemd)(state)
