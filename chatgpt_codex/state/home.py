@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.activity import Activity
 from chatgpt_codex.state.config import parse_config
 from chatgpt_codex.state.document import Document
@@ -35,6 +36,14 @@ class State:
         for name in names:
             path = private_folder(path / name)
         return path
+
+    def may_run(self, workspace: str) -> bool:
+        """Whether work that outlives its call may go on, by the live config and permissions."""
+        try:
+            config, allowed = self.config.read(), self.permissions.read().of(workspace)
+        except BridgeError:
+            return False
+        return config.access == "open" and workspace in config.workspaces and allowed.write and allowed.execute
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[bool]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.ids import unknown_id
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.state.workspaces import root_of
 from chatgpt_codex.tools.call import Call
@@ -105,7 +106,7 @@ class Bridge:
         named = arguments.get("workspace")
         located = tool.traits.locate(self, arguments) if tool.traits.locate else None
         if located is not None and not caller.reaches(located):
-            raise BridgeError("not_found", "Nothing that is shared has that name or id.")
+            raise unknown_id()
         if located is not None and named not in (None, located):
             raise BridgeError("invalid_arguments", f"That belongs to the workspace `{located}`; leave `workspace` out.")
         known = [name for name in config.workspaces if caller.reaches(name)]

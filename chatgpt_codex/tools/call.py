@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.tools.caller import Caller
@@ -40,9 +39,4 @@ class Call(NamedTuple):
         return [name for name in self.config.workspaces if self.caller.reaches(name)]
 
     def may_go_on(self) -> bool:
-        """Whether work that outlives the call may still run. Reads the live config and permissions."""
-        try:
-            config, allowed = self.bridge.state.config.read(), self.allowed
-        except BridgeError:
-            return False
-        return config.access == "open" and self.name in config.workspaces and allowed.write and allowed.execute
+        return self.bridge.state.may_run(self.name)

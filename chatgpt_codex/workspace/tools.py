@@ -10,6 +10,7 @@ from chatgpt_codex.workspace.history import History
 from chatgpt_codex.workspace.inventory import Inventory
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.search import Searcher
+from chatgpt_codex.workspace.status.overview import Overview
 
 
 class WorkspaceTools:
@@ -19,6 +20,7 @@ class WorkspaceTools:
         self.paths = PathSandbox(root, state.private_paths, lambda: state.permissions.read().of(name))
         self.inventory = Inventory(self.paths)
         self.searcher = Searcher(self.paths, self.inventory, state)
+        self.overview = Overview(self.paths, self.inventory)
         self.history = History(self.paths, self.inventory, state)
 
     def require_folder(self) -> None:
