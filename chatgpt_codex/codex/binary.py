@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+
+CLIENT_NAME = "chatgpt-codex"
+"""Codex records this as the originator of the threads that the bridge starts."""
 
 _WINDOWS = sys.platform == "win32"
 _NATIVE = "codex.exe" if _WINDOWS else "codex"
@@ -50,8 +52,8 @@ def require_codex() -> Codex:
     return Codex(command, _native(command.resolve()))
 
 
-def codex_home(env: Mapping[str, str] = os.environ) -> Path:
-    return Path(env.get("CODEX_HOME") or Path.home() / ".codex").absolute()
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
 
 
 def _native(command: Path) -> Path:

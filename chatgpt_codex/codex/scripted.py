@@ -60,7 +60,7 @@ def say(text: str) -> Reply:
 
 
 def call(tool: str, **arguments: object) -> Reply:
-    return _tool({"type": "function_call", "name": tool, "arguments": json.dumps(arguments)})
+    return tool_call({"type": "function_call", "name": tool, "arguments": json.dumps(arguments)})
 
 
 def run(command: str) -> Reply:
@@ -75,7 +75,7 @@ def escalate(command: str, reason: str) -> Reply:
 def patch(body: str) -> Reply:
     """Apply a patch, given without its first and last lines."""
     text = f"*** Begin Patch\n{body.rstrip()}\n*** End Patch\n"
-    return _tool({"type": "custom_tool_call", "name": "apply_patch", "input": text})
+    return tool_call({"type": "custom_tool_call", "name": "apply_patch", "input": text})
 
 
 def ask(question: str, *choices: str) -> Reply:
@@ -106,7 +106,8 @@ def fail(status: int, kind: str = "error") -> Reply:
     return Reply(status, json.dumps({"error": {"type": kind, "message": f"scripted {kind}"}}))
 
 
-def _tool(item: Mapping[str, object]) -> Reply:
+def tool_call(item: Mapping[str, object]) -> Reply:
+    """Any item of the Responses API that calls a tool."""
     return _stream({**item, "call_id": f"call_{secrets.token_hex(6)}"})
 
 

@@ -9,6 +9,10 @@ from support.bridge import BridgeCase
 from support.needs import need_program
 
 
+def skill(name, description, body="Follow the checklist."):
+    return f"---\nname: {name}\ndescription: {description}\n---\n{body}\n"
+
+
 def without_codex(env):
     """`env` with no Codex on its PATH."""
     folders = [folder for folder in env["PATH"].split(os.pathsep) if not any(Path(folder).glob("codex*"))]

@@ -1,0 +1,113 @@
+"""`codex agent list`, `show` and `run`."""
+
+from __future__ import annotations
+
+import sys
+
+from chatgpt_codex.cli.codex_runs import references
+from chatgpt_codex.cli.codex_shared import here, mention_missing_codex, project_of, query_of, working
+from chatgpt_codex.cli.session import Session
+from chatgpt_codex.codex.agent_runs import AgentRuns
+from chatgpt_codex.codex.agents import Agent, find_agent, list_agents
+from chatgpt_codex.codex.binary import require_codex
+from chatgpt_codex.codex.evidence import Evidence
+from chatgpt_codex.codex.launch import Launch
+from chatgpt_codex.codex.project import Project
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.config import format_time
+
+_MAX_PROMPT_BYTES = 500_000
+
+
+def list_all(session: Session) -> None:
+    mention_missing_codex(session)
+    agents, problems = list_agents(session.state, project_of(session))
+    for problem in problems:
+        session.warn(problem)
+    rows = [(agent.name, agent.scope, agent.sandbox, agent.description) for agent in agents]
+    session.report({"agents": [_agent_data(agent) for agent in agents], "problems": problems}, session.table(rows))
+
+
+def show(session: Session) -> None:
+    mention_missing_codex(session)
+    project = project_of(session)
+    agent = find_agent(session.state, project, session.args.name)
+    runs = AgentRuns(session.state, project, agent.name).recent()
+    lines = [phrase("lanes.agent_facts", **agent._asdict()), "", agent.instructions]
+    if runs:
+        lines += ["", phrase("lanes.last_run", time=format_time(runs[0].started), thread=runs[0].thread_id)]
+        lines += session.table(list(_files(session, runs[0].id).items()))
+    listed = [
+        {
+            "id": run.id,
+            "started": format_time(run.started),
+            "thread_id": run.thread_id,
+            "files": _files(session, run.id),
+        }
+        for run in runs
+    ]
+    session.report({**_agent_data(agent), "instructions": agent.instructions, "runs": listed}, lines)
+
+
+def run(session: Session) -> None:
+    from chatgpt_codex.codex.agent_runner import AgentRunner
+
+    require_codex()
+    project, args = project_of(session), session.args
+    agent = find_agent(session.state, project, args.name)
+    agent = agent._replace(timeout_seconds=args.timeout_seconds or agent.timeout_seconds)
+    prompt = _prompt(session, project)
+    with working(session, project) as desk:
+        runner = AgentRunner(desk, AgentRuns(session.state, project, agent.name), agent)
+        try:
+            outcome = runner.run(prompt, fresh=args.new)
+        finally:
+            changes = runner.changes
+            if changes.changed_files:
+                files = ", ".join(changes.changed_files)
+                session.warn(phrase("lanes.agent_changed", files=files, checkpoint=changes.checkpoint))
+            for note in changes.notes:
+                session.warn(note)
+            if runner.run_id:
+                session.warn(phrase("lanes.evidence_kept", name=agent.name))
+    data = {
+        "agent": agent.name,
+        "id": runner.run_id,
+        "thread_id": runner.thread_id,
+        "resumed": runner.resumed,
+        "answer": outcome.message,
+        "usage": outcome.usage._asdict(),
+        **changes._asdict(),
+        "files": _files(session, runner.run_id),
+    }
+    session.report(data, [outcome.message])
+
+
+def _prompt(session: Session, project: Project) -> str:
+    """The words given, those after `--` included; without any, standard input."""
+    query = " ".join((query_of(session), *session.args.passed_on)).strip()
+    if not query and not sys.stdin.isatty():
+        data = sys.stdin.buffer.read(_MAX_PROMPT_BYTES + 1)
+        if len(data) > _MAX_PROMPT_BYTES:
+            raise BridgeError("too_large", phrase("lanes.prompt_too_long", limit=_MAX_PROMPT_BYTES))
+        query = data.decode(errors="replace").strip()
+    if not query:
+        raise BridgeError("invalid_arguments", phrase("lanes.no_prompt"))
+    found = references(session.state, project, here(session), query)
+    for reference in found:
+        if reference.problem:
+            session.warn(phrase("lanes.not_expanded", **reference._asdict()))
+    return Launch(project.root, query=query, references=found).prompt
+
+
+def _files(session: Session, run_id: str) -> dict[str, str]:
+    evidence = Evidence(session.state, run_id)
+    files = {artifact.name: str(evidence.path(artifact)) for artifact in evidence.artifacts()}
+    return {**files, "events": str(evidence.log_path)} if evidence.log_path.exists() else files
+
+
+def _agent_data(agent: Agent) -> dict[str, object]:
+    fields = {**agent._asdict(), "path": str(agent.path)}
+    del fields["instructions"]
+    return fields

@@ -1,0 +1,63 @@
+"""What the `codex` commands share: the project, the owner's words, and showing progress."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chatgpt_codex.cli.session import Session
+from chatgpt_codex.codex.binary import find_codex, require_codex
+from chatgpt_codex.codex.project import Project, project_at
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+
+if TYPE_CHECKING:
+    from chatgpt_codex.codex.desk import Desk
+    from chatgpt_codex.codex.events import Event
+
+_PROGRESS_CHARACTERS = 200
+
+
+def here(session: Session) -> Path:
+    return Path(session.args.path).expanduser().resolve()
+
+
+def project_of(session: Session) -> Project:
+    name, folder = session.project()
+    return Project(folder, name) if name else project_at(session.state, folder)
+
+
+def query_of(session: Session) -> str:
+    return " ".join(session.args.query).strip()
+
+
+def mention_missing_codex(session: Session) -> None:
+    """For the commands that work without it."""
+    if find_codex() is None:
+        session.warn(phrase("codex.missing"))
+
+
+def refuse_passed_on(session: Session) -> None:
+    if session.args.passed_on:
+        raise BridgeError("invalid_arguments", phrase("lanes.nothing_to_pass_on"))
+
+
+@contextlib.contextmanager
+def working(session: Session, project: Project) -> Iterator[Desk]:
+    """A desk that shows its progress, and that is cleared in order when the command is told to end."""
+    from chatgpt_codex.codex.desk import desk_at
+
+    require_codex()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with desk_at(session.state, project, lambda event: _show_progress(session, event)) as desk:
+        yield desk
+
+
+def _show_progress(session: Session, event: Event) -> None:
+    if event.kind != "ran" or not event.ok:
+        text = " ".join(event.text[: _PROGRESS_CHARACTERS * 2].split())[:_PROGRESS_CHARACTERS]
+        failed = not event.ok and event.kind != "retrying"
+        session.warn(phrase("lanes.event_failed" if failed else f"lanes.event_{event.kind}", text=text))

@@ -1,0 +1,83 @@
+"""Structured work on the local Codex: a confined thread, in a process that lives as long as a `with` block."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from chatgpt_codex.codex.binary import require_codex
+from chatgpt_codex.codex.failures import failure
+from chatgpt_codex.codex.frontmatter import invalid
+from chatgpt_codex.codex.profile import PROFILE_ID, Profile
+from chatgpt_codex.codex.review import Target
+from chatgpt_codex.codex.rpc import AppServer, Json, Trace
+from chatgpt_codex.codex.skills import Skill, Skills
+from chatgpt_codex.codex.turn import Turn, Watcher, text_input
+
+
+class Thread:
+    """Start a turn only when the last one has its outcome: Codex would join the two."""
+
+    def __init__(self, server: AppServer, thread_id: str, root: Path) -> None:
+        self.id = thread_id
+        self._server = server
+        self._root = root
+
+    def start(self, prompt: str, watch: Watcher | None = None, schema: Mapping[str, object] | None = None) -> Turn:
+        """With a JSON `schema`, the model's last message follows it."""
+        reply = self._server.request("turn/start", threadId=self.id, input=text_input(prompt), outputSchema=schema)
+        return self._turn(reply, watch)
+
+    def review(self, target: Target, watch: Watcher | None = None) -> Turn:
+        return self._turn(self._server.request("review/start", threadId=self.id, target=target.params()), watch)
+
+    def _turn(self, reply: Json, watch: Watcher | None) -> Turn:
+        return Turn(self._server, self.id, reply["turn"]["id"], self._root, watch)
+
+
+@contextlib.contextmanager
+def app_server(trace: Trace | None = None) -> Iterator[AppServer]:
+    """Started at the disk's root, where no repository's settings apply."""
+    with contextlib.closing(AppServer(require_codex(), Path.home().anchor, trace)) as server:
+        server.initialize()
+        yield server
+
+
+def require_login(server: AppServer) -> None:
+    """Without one a turn starts all the same, and fails only after its retries."""
+    account = server.request("account/read")
+    if account["requiresOpenaiAuth"] and not account.get("account"):
+        raise failure("logged_out")
+
+
+@contextlib.contextmanager
+def open_thread(
+    profile: Profile, resume: str = "", ephemeral: bool = False, trace: Trace | None = None
+) -> Iterator[Thread]:
+    """A new thread, or the one to `resume`. An `ephemeral` one is not saved among the owner's conversations.
+
+    Codex's commands outlive their turn, so judge what they did only after leaving the block.
+    """
+    with app_server(trace) as server:
+        require_login(server)
+        settings = server.request("config/read")["config"]
+        params = profile.params(require_codex(), settings.get("mcp_servers") or ())
+        if resume:
+            reply = server.request("thread/resume", threadId=resume, excludeTurns=True, **params)
+        else:
+            reply = server.request("thread/start", ephemeral=ephemeral, **params)
+        if (reply.get("activePermissionProfile") or {}).get("id") != PROFILE_ID:
+            raise failure("unconfined")
+        yield Thread(server, reply["thread"]["id"], profile.confinement.root)
+
+
+def list_skills(root: Path, reload: bool) -> Skills:
+    """The enabled skills that Codex itself finds for a project."""
+    with app_server() as server:
+        [listed] = server.request("skills/list", cwds=[str(root)], forceReload=reload)["data"]
+    enabled = (skill for skill in listed["skills"] if skill["enabled"])
+    return Skills(
+        [Skill(skill["name"], skill["description"], skill["scope"], Path(skill["path"])) for skill in enabled],
+        [invalid(error["path"], error["message"]).message for error in listed["errors"]],
+    )

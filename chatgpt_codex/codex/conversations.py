@@ -1,0 +1,108 @@
+"""A project's past Codex conversations, through a cache in the store.
+
+Every answer first brings the cache up to date with Codex's files, so it is the same whether or not a bridge has kept
+the cache warm. Only what is new is read: the header of a new file, and what was added to this project's files.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from chatgpt_codex.codex.binary import codex_home
+from chatgpt_codex.codex.rollouts import read_header, read_names, read_prompts, rollout_paths
+from chatgpt_codex.codex.words import searchable
+from chatgpt_codex.state.store import Store
+
+CONTEXT_HEADING = "\n\n# Context added by chatgpt-codex\n\n"
+"""What follows this in a prompt is not the owner's words."""
+
+_TITLE_CHARACTERS = 100
+_PROMPT_CHARACTERS = 400
+_WORDS_CHARACTERS = 4000
+_TABLES = (
+    """CREATE TABLE conversations (
+        path TEXT PRIMARY KEY, id TEXT NOT NULL, folder TEXT NOT NULL, branch TEXT NOT NULL, offset INTEGER NOT NULL,
+        title TEXT NOT NULL, words TEXT NOT NULL)""",
+)
+
+
+class Conversation(NamedTuple):
+    id: str
+    folder: str
+    title: str
+    updated: float
+    words: str
+    """What it is about, as `searchable` gives it."""
+    run_id: str = ""
+    """Set if it is a planner run's."""
+
+
+class _Entry(NamedTuple):
+    path: str
+    id: str
+    folder: str
+    branch: str
+    offset: int = 0
+    title: str = ""
+    words: str = ""
+
+
+def conversations(store: Store, root: Path) -> list[Conversation]:
+    """Those that the owner began in `root` or beneath it, latest first."""
+    store.require("conversations", _TABLES)
+    home = codex_home()
+    cached = {row[0]: _Entry._make(row) for row in store.rows("SELECT * FROM conversations")}
+    names, inside = read_names(home), functools.cache(functools.partial(_is_inside, root))
+    found, changed = [], []
+    for path in rollout_paths(str(home / "sessions")):
+        before = cached.pop(path, None)
+        entry = before or _first_entry(path)
+        if entry and inside(entry.folder):
+            try:
+                info = os.stat(path)
+                entry = entry if entry.offset == info.st_size else _read_on(entry, info.st_size)
+            except OSError:
+                continue
+            if entry.title:
+                found.append(_conversation(entry, names.get(entry.id, ""), info.st_mtime))
+        if entry and entry != before:
+            changed.append(entry)
+    _save(store, changed, gone=list(cached))
+    return sorted(found, key=lambda conversation: conversation.updated, reverse=True)
+
+
+def title_of(prompt: str) -> str:
+    return " ".join(prompt[: _TITLE_CHARACTERS * 4].split())[:_TITLE_CHARACTERS]
+
+
+def _is_inside(root: Path, folder: str) -> bool:
+    return os.path.isabs(folder) and Path(os.path.realpath(folder)).is_relative_to(root)
+
+
+def _first_entry(path: str) -> _Entry | None:
+    header = read_header(path)
+    return _Entry(path, *header) if header else None
+
+
+def _read_on(entry: _Entry, size: int) -> _Entry:
+    if size < entry.offset:
+        entry = entry._replace(offset=0, title="", words="")
+    prompts, offset = read_prompts(entry.path, entry.offset)
+    typed = [prompt.partition(CONTEXT_HEADING)[0][:_PROMPT_CHARACTERS] for prompt in prompts]
+    title = entry.title or next(filter(None, map(title_of, typed)), "")
+    words = searchable(" ".join((entry.words, entry.branch, *typed)))[:_WORDS_CHARACTERS]
+    return entry._replace(offset=offset, title=title.encode(errors="replace").decode(), words=words)
+
+
+def _conversation(entry: _Entry, name: str, updated: float) -> Conversation:
+    return Conversation(entry.id, entry.folder, name or entry.title, updated, f"{entry.words} {name.casefold()}")
+
+
+def _save(store: Store, changed: list[_Entry], gone: list[str]) -> None:
+    if changed or gone:
+        with store.transaction() as database:
+            database.executemany("INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?)", changed)
+            database.executemany("DELETE FROM conversations WHERE path = ?", zip(gone))

@@ -1,0 +1,84 @@
+"""Codex's items and requests, as plain records."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from chatgpt_codex.codex.rpc import Json
+
+# What nobody is asked about. Anything else that is not a `Request` gets an error reply.
+AUTOMATIC_ANSWERS: Mapping[str, Json] = {
+    "item/permissions/requestApproval": {"permissions": {}},
+    "mcpServer/elicitation/request": {"action": "decline"},
+    "item/tool/call": {"contentItems": [], "success": False},
+}
+_KINDS = {
+    "item/commandExecution/requestApproval": "command",
+    "item/fileChange/requestApproval": "files",
+    "item/tool/requestUserInput": "question",
+}
+
+
+class Event(NamedTuple):
+    """Something that Codex did. It does not report every command that its sandbox refused."""
+
+    kind: str
+    """`running` (a command starts), `ran`, `edited`, `said`, `thought` or `retrying`."""
+    text: str
+    """The command, the paths one a line, or the words."""
+    ok: bool = True
+    output: str = ""
+    exit_code: int | None = None
+
+
+class Request(NamedTuple):
+    """Codex waits for an answer. An accepted `command` or `files` request acts outside the sandbox."""
+
+    kind: str
+    """`command`, `files` or `question`."""
+    text: str
+    """The command, the paths one a line, or the questions."""
+    reason: str
+    choices: tuple[str, ...]
+    id: object
+    questions: tuple[str, ...]
+    """The ids of the questions."""
+
+    def result(self, accept: bool, words: str) -> Json:
+        if self.kind == "question":
+            return {"answers": {name: {"answers": [words]} for name in self.questions if words}}
+        return {"decision": "accept" if accept else "decline"}
+
+
+def event_of(item: Json, completed: bool) -> Event | None:
+    kind, ok = item["type"], item.get("status") == "completed"
+    if kind == "commandExecution":
+        if not completed:
+            return Event("running", item["command"])
+        return Event("ran", item["command"], ok, item.get("aggregatedOutput") or "", item.get("exitCode"))
+    if not completed:
+        return None
+    if kind == "fileChange":
+        return Event("edited", "\n".join(paths_of(item)), ok)
+    if kind == "agentMessage":
+        return Event("said", item["text"])
+    return Event("thought", "\n".join(item["summary"])) if kind == "reasoning" and item.get("summary") else None
+
+
+def paths_of(file_change: Json) -> list[str]:
+    changes = file_change["changes"]
+    return [path for change in changes for path in (change["path"], change["kind"].get("move_path")) if path]
+
+
+def request_of(message: Json, paths: Mapping[str, Sequence[str]]) -> Request | None:
+    """A request to change files does not name them: `paths` holds them by item id."""
+    kind, params = _KINDS.get(message["method"]), message["params"]
+    if kind is None:
+        return None
+    questions = params.get("questions", ())
+    lines = [question["question"] for question in questions] or paths.get(params["itemId"], ())
+    choices = tuple(option["label"] for question in questions for option in question.get("options") or ())
+    text = params.get("command") or "\n".join(lines)
+    names = tuple(question["id"] for question in questions)
+    return Request(kind, text, params.get("reason") or "", choices, message["id"], names)

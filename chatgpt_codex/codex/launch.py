@@ -1,0 +1,59 @@
+"""The plan for opening the ordinary Codex: `resolve` prints it, and `open` follows it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from chatgpt_codex.codex.binary import Codex
+from chatgpt_codex.codex.conversations import CONTEXT_HEADING, Conversation
+from chatgpt_codex.codex.references import Reference, fenced
+from chatgpt_codex.codex.skills import Skill, activated, remove_leftovers
+
+
+class Launch(NamedTuple):
+    folder: Path
+    thread_id: str = ""
+    """Empty for a new conversation."""
+    query: str = ""
+    references: Sequence[Reference] = ()
+    skills: Sequence[Skill] = ()
+    passed_on: Sequence[str] = ()
+
+    def resuming(self, conversation: Conversation) -> Launch:
+        folder = Path(conversation.folder)
+        return self._replace(thread_id=conversation.id, folder=folder if folder.is_dir() else self.folder)
+
+    @property
+    def prompt(self) -> str:
+        parts = [f"{found.kind} {found.label}:\n{fenced(found.text)}" for found in self.references if found.text]
+        # The link picks this launch's copy, should another launch have a skill of the same name.
+        parts += [f"Use the skill [${skill.name}]({skill.path})." for skill in self.skills]
+        return self.query + (CONTEXT_HEADING + "\n\n".join(parts) if parts else "")
+
+    @property
+    def arguments(self) -> list[str]:
+        """The owner's own arguments come whole, and win over ours."""
+        words = ["resume", self.thread_id] if self.thread_id else []
+        if self.folder != Path.cwd() and not any(word.startswith(("-C", "--cd")) for word in self.passed_on):
+            words += ["--cd", str(self.folder)]
+        # Codex's shared server would neither see the skills arrive nor let go of them.
+        if self.skills and "--no-daemon" not in self.passed_on:
+            words.append("--no-daemon")
+        words += self.passed_on
+        if self.query:
+            words += [self.prompt] if "--" in self.passed_on else ["--", self.prompt]
+        return words
+
+    def follow(self, codex: Codex, holding: contextlib.ExitStack | None = None) -> int:
+        """Run Codex, and return its exit code unless this process has become it. `holding` is closed afterwards."""
+        from chatgpt_codex.codex.terminal import hand_over
+
+        remove_leftovers()
+        if not self.skills:
+            return hand_over(codex, self.arguments, holding)
+        holding = holding or contextlib.ExitStack()
+        active = holding.enter_context(activated(self.skills))
+        return hand_over(codex, self._replace(skills=active).arguments, holding)

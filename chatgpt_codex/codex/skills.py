@@ -1,0 +1,127 @@
+"""Skills on disk, and runtime skills: those that Codex has only during a launch whose query they match.
+
+A launch copies its skills into a folder of its own under Codex's skills, and holds that folder's lock. So it touches
+no other skill, and a folder whose lock is free was left by a crash.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from chatgpt_codex.codex.binary import codex_home
+from chatgpt_codex.codex.frontmatter import invalid, read_front_matter
+from chatgpt_codex.codex.project import Project
+from chatgpt_codex.codex.words import searchable, terms
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.files import locked
+from chatgpt_codex.state.home import State
+
+_MAX_ACTIVE = 3
+_SHARED_WORDS = 2
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_LAUNCH_PREFIX = "chatgpt-codex-launch-"
+_LAUNCH = re.compile(_LAUNCH_PREFIX + "[0-9a-f]{16}")
+# Keeps a skill out of the list that every other running Codex shows its model.
+_ONLY_WHEN_NAMED = "policy:\n  allow_implicit_invocation: false\n"
+
+
+class Skill(NamedTuple):
+    name: str
+    description: str
+    scope: str
+    path: Path
+    """Of its SKILL.md."""
+
+
+class Skills(NamedTuple):
+    found: list[Skill]
+    problems: list[str]
+
+
+def runtime_skills(state: State, project: Project) -> Skills:
+    return _scan({folder: scope for scope, folder in project.folders(state, "skills").items()})
+
+
+def installed_skills(project: Project) -> Skills:
+    """The owner's and the project's own skills, in the folders where Codex looks."""
+    own = dict.fromkeys((Path.home() / ".agents/skills", codex_home() / "skills"), "user")
+    return _scan({**own, **dict.fromkeys((project.root / ".agents/skills", project.root / ".codex/skills"), "repo")})
+
+
+def matching(query: str, skills: Sequence[Skill]) -> list[Skill]:
+    """Those whose name the query holds, or whose description shares enough words with it. The best come first."""
+    words, wanted = searchable(query), terms(query)
+
+    def score(skill: Skill) -> int:
+        name, about = terms(skill.name), searchable(skill.description)
+        named = f"${skill.name}" in query or (name and all(term in words for term in name))
+        return sum(term in about for term in wanted) + (len(wanted) + _SHARED_WORDS if named else 0)
+
+    return sorted((skill for skill in skills if score(skill) >= _SHARED_WORDS), key=score, reverse=True)[:_MAX_ACTIVE]
+
+
+@contextlib.contextmanager
+def activated(skills: Sequence[Skill]) -> Iterator[list[Skill]]:
+    """The skills where Codex finds them, for the length of the block."""
+    import shutil
+
+    folder = codex_home() / "skills" / (_LAUNCH_PREFIX + os.urandom(8).hex())
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with locked(folder.with_suffix(".lock")):
+            for skill in skills:
+                copy = shutil.copytree(skill.path.parent, folder / skill.name, ignore=_links)
+                shutil.copyfile(skill.path, copy / "SKILL.md")
+                (copy / "agents").mkdir(exist_ok=True)
+                (copy / "agents/openai.yaml").write_text(_ONLY_WHEN_NAMED, encoding="utf-8")
+            yield [skill._replace(path=(folder / skill.name / "SKILL.md").resolve()) for skill in skills]
+    finally:
+        _remove(folder)
+
+
+def remove_leftovers() -> None:
+    for folder in (codex_home() / "skills").glob(_LAUNCH_PREFIX + "*"):
+        if _LAUNCH.fullmatch(folder.name):
+            with locked(folder.with_suffix(".lock"), wait=False) as abandoned:
+                pass
+            if abandoned:
+                _remove(folder)
+
+
+def _links(folder: str, names: list[str]) -> list[str]:
+    """A link could pull in, or let the copy write to, anything on the disk."""
+    return [name for name in names if os.path.islink(os.path.join(folder, name))]
+
+
+def _remove(folder: Path) -> None:
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        folder.with_suffix(".lock").unlink()
+
+
+def _scan(scopes: Mapping[Path, str]) -> Skills:
+    found, problems = {}, []
+    for folder, scope in scopes.items():
+        for path in sorted(folder.glob("*/SKILL.md")):
+            try:
+                skill = _read(path, scope)
+                found[skill.name] = skill
+            except BridgeError as error:
+                problems.append(error.message)
+    return Skills(list(found.values()), problems)
+
+
+def _read(path: Path, scope: str) -> Skill:
+    fields = read_front_matter(path)[0]
+    name, description = fields.get("name") or path.parent.name, fields.get("description")
+    if not _NAME.fullmatch(name) or not description:
+        raise invalid(path, phrase("lanes.skill_fields"))
+    return Skill(name, description, scope, path)

@@ -1,0 +1,31 @@
+"""Comparing a query with a text by their words, in languages with and without spaces."""
+
+from __future__ import annotations
+
+import re
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
+_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|ies|(?<!s)s|e|y)$")
+_FILLER = frozenset(
+    "a about an and are as at be by can codex conversation did do doing earlier for from had i in is it last latest "  # noqa: SIM905
+    "me my of off on one or our please previous recent s session stuff task that the thing this thread to today use "
+    "was we were what when where with work working yesterday you".split()
+)
+_UNSPACED_FILLER = re.compile("上次|之前|刚才|昨天|最近|那个|这个|工作|对话|会话|任务|一下|我们|关于|[的了吧请我做]")
+
+
+def searchable(text: str) -> str:
+    """The distinct words of `text`, in the form in which `terms` are looked for."""
+    return "".join(dict.fromkeys(" " + found[0] for found in _WORD.finditer(text.casefold())))
+
+
+def terms(query: str) -> list[str]:
+    """What a `searchable` text holds if it shares a meaningful word with `query`: stems, and pairs of characters."""
+    found: list[str] = []
+    for unspaced, word in _WORD.findall(_UNSPACED_FILLER.sub(" ", query.casefold())):
+        if unspaced:
+            found += [unspaced[start : start + 2] for start in range(max(len(unspaced) - 1, 1))]
+        elif word not in _FILLER:
+            found.append(" " + _ENDING.sub("", word))
+    return list(dict.fromkeys(found))
