@@ -55,6 +55,36 @@ class Globs:
         return filter(self._regex.match, paths)
 
 
+def choose(paths: list[str], pattern: str, base: str) -> list[str]:
+    """The files that a caller's pattern means, in the order given. All of `paths` begin with the prefix `base`.
+
+    It differs from `Globs` in that a path may also start at `base`, a leading `!` means all the others, and a last
+    part with a wildcard is for files only: `*.js` does not take in `chart.js/LICENSE`.
+    """
+    choices = expand_braces(pattern.removeprefix("!"))
+    match = re.compile("|".join(_for_files(choice, base) for choice in choices), re.DOTALL).match
+    if pattern.startswith("!"):
+        return list(itertools.filterfalse(match, paths))
+    if len(choices) == 1:
+        # Looking for plain text first is ten times as quick as the regex.
+        plain = re.split(r"[\[\\]", choices[0].removeprefix("./"))[0]
+        longest = max(re.split(r"[*?/]", plain), key=len).rstrip(".")
+        paths = [path for path in paths if longest in path]
+    return list(filter(match, paths))
+
+
+def _for_files(pattern: str, base: str) -> str:
+    name = pattern.removeprefix("**/")
+    if not set("*?[") & set(pattern.rpartition("/")[2]):
+        regex = _with_contents(pattern)
+    elif "/" not in name:
+        group = f"g{next(_group_numbers)}"
+        return rf"(?=(?P<{group}>.*/|))(?P={group}){translate(name)}\Z"
+    else:
+        regex = translate(pattern.removeprefix("./").lstrip("/")) + r"\Z"
+    return f"(?:{re.escape(base)})?{regex}"
+
+
 def _with_contents(pattern: str) -> str:
     body = pattern.rstrip("/")
     if body == ".":

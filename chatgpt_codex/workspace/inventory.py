@@ -83,6 +83,10 @@ class Inventory:
         with self._lock:
             return self._tree.files.signatures()
 
+    def file_count(self) -> int:
+        with self._lock:
+            return len(self._tree.files.paths())
+
     def signature(self, path: str) -> Signature | None:
         with self._lock:
             return self._tree.files.signature(path)
@@ -115,6 +119,10 @@ class Inventory:
             for part in (self._opened, self._outskirts):
                 if part is not None:
                     part.close()
+        if self._opened is not None:
+            from chatgpt_codex.workspace.workers import WORKERS
+
+            WORKERS.close()
 
     @property
     def _tree(self) -> Tree:
@@ -148,8 +156,8 @@ class Inventory:
         if self._outskirts is None:
             from chatgpt_codex.workspace.survey.outskirts import Outskirts
 
-            self._outskirts = Outskirts(str(self._paths.root))
-        if changed := self._outskirts.update(self._tree.aside, self._tree.edition, self._paths.rules()):
+            self._outskirts = Outskirts(str(self._paths.root), self._tree)
+        if changed := self._outskirts.update(self._paths.rules()):
             self.generation += 1
             self._ignored_changes.note(changed, self.generation)
         self._ignored_changes.open(self.generation)

@@ -134,8 +134,11 @@ def _take(shared: list[T]) -> T | None:
 
 def serve() -> None:
     """A worker's whole life."""
-    while sys.stdin.buffer.peek(1):
-        job, seconds = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            job, seconds = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         # Its timer is a thread that does not need the interpreter's lock, which a regex never lets go of.
         faulthandler.dump_traceback_later(max(seconds, 0.001), exit=True)
         result = job()

@@ -14,6 +14,7 @@ from chatgpt_codex.workspace.sensitive import Rules
 from chatgpt_codex.workspace.signatures import read_many
 from chatgpt_codex.workspace.survey.entries import UNGUARDED, Entries, Guarded, read_entries
 from chatgpt_codex.workspace.survey.sifting import Aside
+from chatgpt_codex.workspace.survey.tree import Tree
 from chatgpt_codex.workspace.survey.watching import open_watcher
 from chatgpt_codex.workspace.trail import Trail
 
@@ -28,10 +29,9 @@ class _Region(NamedTuple):
 
 
 class Outskirts:
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self, root: str, tree: Tree) -> None:
+        self._root, self._tree = root, tree
         self._watcher = open_watcher(root)
-        self._rules: Rules | None = None
         self._edition = -1
         self._borders: dict[str, dict[str, Aside]] = {}
         """The ignored entries of each project folder that has any."""
@@ -40,12 +40,13 @@ class Outskirts:
         self._changed: set[str] = set()
         self.guarded: dict[str, Guarded] = {}
 
-    def update(self, borders: dict[str, dict[str, Aside]], edition: int, rules: Rules) -> set[str]:
-        """Catch up, and give the top-most ignored entries that came, went or changed."""
-        doubted = self._notice(rules)
-        if edition != self._edition:
-            self._edition = edition
-            doubted |= self._redraw(borders)
+    def update(self, rules: Rules) -> set[str]:
+        """Catch up with the tree and the disk, and give the top-most ignored entries that came, went or changed."""
+        doubted = self._notice()
+        self._tree.replaced.clear()
+        if self._tree.edition != self._edition:
+            self._edition = self._tree.edition
+            doubted |= self._redraw(self._tree.aside)
         pending = sorted(doubted, reverse=True)
         with contextlib.closing(Trail(self._root)) as trail:
             while pending:
@@ -60,16 +61,21 @@ class Outskirts:
     def close(self) -> None:
         self._watcher.close()
 
-    def _notice(self, rules: Rules) -> set[str]:
+    def _notice(self) -> set[str]:
         events = self._watcher.events()
-        doubted = {event.folder for event in events or ()}
+        if events is None:
+            return {*self._borders, *self._regions}
         # A folder that is moved or replaced takes the watches beneath it along, and they say nothing.
-        replaced = tuple(f"{event.folder}{event.name}/".replace("//", "/") for event in events or () if event.whole)
-        if events is None or rules is not self._rules:
-            self._rules, replaced = rules, ("",)
-        if replaced:
-            doubted.update(prefix for prefix in (*self._borders, *self._regions) if prefix.startswith(replaced))
-        return doubted
+        replaced = [f"{event.folder}{event.name}/" if event.name else event.folder for event in events if event.whole]
+        replaced += self._tree.replaced
+        return {event.folder for event in events}.union(*map(self._beneath, set(replaced)))
+
+    def _beneath(self, prefix: str) -> list[str]:
+        found = [prefix]
+        for folder in found:
+            region = self._regions.get(folder)
+            found += [f"{folder}{name}/" for name in (region.children if region else self._borders.get(folder, ()))]
+        return found
 
     def _redraw(self, borders: dict[str, dict[str, Aside]]) -> set[str]:
         before, self._borders = self._borders, dict(borders)

@@ -47,6 +47,8 @@ class Tree:
         self.aside: dict[str, dict[str, Aside]] = {}
         self.edition = 0
         """Goes up when `guarded` or `aside` changes."""
+        self.replaced: set[str] = set()
+        """The folders with ignored entries that may be other folders by now. Its reader empties it."""
         self._watcher = open_watcher(str(root))
         self._checkouts: dict[str, Checkout] = {}
         self._ignore_stamps: dict[str, Signature | None] = {}
@@ -91,6 +93,7 @@ class Tree:
     def _scan(self) -> None:
         self._scanned = time.monotonic()
         self.files.doubt_all()
+        self.replaced.update(self.aside)
         for prefix, folder in self.folders.items():
             if read_one(folder.location) != folder.stamp:
                 self._doubt(prefix, False)
@@ -119,6 +122,8 @@ class Tree:
             sifted, guarded = Sifted([], {}, {}), UNGUARDED
         self.files.hold(prefix, sifted.files, whole)
         self._set_apart(prefix, guarded, sifted.aside)
+        if whole and sifted.aside:
+            self.replaced.add(prefix)
         folder = self.folders[prefix]
         self._drop(f"{prefix}{name}/" for name in folder.children if name not in sifted.folders)
         folder.children = list(sifted.folders)
@@ -172,6 +177,7 @@ class Tree:
             self.changed.append(prefix[:-1])
             self.files.hold(prefix, [], False)
             self._set_apart(prefix, UNGUARDED, {})
+            self.replaced.discard(prefix)
             self._watcher.forget(prefix)
             self._checkouts.pop(prefix, None)
             self._ignore_stamps.pop(prefix, None)

@@ -1,0 +1,35 @@
+"""Keeping a list within a reply."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from chatgpt_codex.workspace.budget import CONTENT_BYTES, cost
+from chatgpt_codex.workspace.finding.shapes import Share
+from chatgpt_codex.workspace.text import show
+
+T = TypeVar("T")
+
+_MOST_SHARES = 25
+_SHARES_BYTES = 1800
+LIST_BYTES = CONTENT_BYTES - _SHARES_BYTES
+MOST_ITEMS = LIST_BYTES // 30
+"""More than this can never fit."""
+
+
+def fitting(items: Iterable[T], room: int, extra: int = 0) -> list[T]:
+    """The first items that fit `room`, if each also takes `extra` bytes."""
+    kept = []
+    for item in items:
+        room -= cost(item) + 1 + extra
+        if room < 0:
+            break
+        kept.append(item)
+    return kept
+
+
+def largest_shares(counts: Mapping[str, int]) -> list[Share]:
+    paths = sorted(heapq.nlargest(_MOST_SHARES, counts, counts.__getitem__), key=lambda path: (-counts[path], path))
+    return fitting((Share(path=show(path), count=counts[path]) for path in paths), _SHARES_BYTES)

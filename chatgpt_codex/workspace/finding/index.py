@@ -1,0 +1,210 @@
+"""Which lines hold which words. It speaks only for files whose signature is the one it indexed, so it is never stale.
+
+Every other file is a suspect that the search reads. Its files can be deleted at any time, and it is built in the
+background, after a search.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import math
+import os
+import shutil
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.workspaces import root_of
+from chatgpt_codex.workspace.finding.query import Query
+from chatgpt_codex.workspace.finding.segment import Answer, Segment
+from chatgpt_codex.workspace.inventory import Inventory
+from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.sensitive import Rules
+from chatgpt_codex.workspace.signatures import Signature
+from chatgpt_codex.workspace.workers import Stopped, Worker
+
+FEWEST_FILES = 200
+"""A smaller project is read in a few milliseconds."""
+LARGEST_FILE = 4 << 20
+
+_FOLDER = "index"
+_DUE_FILES, _DUE_BYTES = 64, 2 << 20
+_FILES_PER_SEGMENT = 12_000
+_SMALL_SEGMENT_BYTES = 1 << 20
+_BUILD_SECONDS = 600
+
+
+class Index:
+    def __init__(self, paths: PathSandbox, inventory: Inventory, state: State) -> None:
+        self._paths, self._inventory, self._state = paths, inventory, state
+        self._folder = state.home / _FOLDER / _name_for(paths.root)
+        self._lock = threading.Lock()
+        self._rules: Rules | None = None
+        self._generation = 0
+        self._segments: list[Segment] = []
+        self._homes: dict[str, tuple[Segment, range]] = {}
+        self._unindexed: set[str] = set()
+        self._declined: set[str] = set()
+        """Those of the unindexed files that cannot be indexed as they are."""
+        self._builder: threading.Thread | None = None
+        self._worker: Worker | None = None
+        self._closed = False
+
+    def answers(self, queries: Sequence[Query], deadline: float) -> list[Answer] | None:
+        """What is known of each query in the project files, or None if nothing is."""
+        if not self._segments and (self._rules is not None or not self._folder.is_dir()):
+            return None
+        if not self._inventory.catch_up(deadline):
+            return None
+        with self._lock:
+            self._follow_inventory()
+            answers = [Answer({}, []) for _ in queries]
+            for segment in list(self._segments):
+                try:
+                    found = [segment.answer(query) for query in queries]
+                except OSError:
+                    self._discard(segment)
+                    continue
+                for answer, part in zip(answers, found):
+                    answer.counts.update(part.counts)
+                    answer.suspects.extend(part.suspects)
+            for answer in answers:
+                answer.suspects.extend(self._unindexed)
+            return answers
+
+    def tend(self) -> None:
+        """Start building, if enough is unindexed."""
+        with self._lock:
+            if not self._closed and not (self._builder and self._builder.is_alive()) and self._is_due():
+                self._builder = threading.Thread(target=self._build, daemon=True)
+                self._builder.start()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._worker:
+                self._worker.interrupt()
+        if self._builder:
+            self._builder.join()
+
+    def _is_due(self) -> bool:
+        if not self._segments:
+            return self._inventory.file_count() - len(self._declined) >= FEWEST_FILES
+        if len(self._unindexed) - len(self._declined) >= _DUE_FILES:
+            return True
+        return sum(signature.size for _, signature in self._waiting()) >= _DUE_BYTES
+
+    def _waiting(self) -> list[tuple[str, Signature]]:
+        """The next files to index."""
+        waiting = []
+        for path in sorted(self._unindexed - self._declined)[:_FILES_PER_SEGMENT]:
+            signature = self._inventory.signature(path)
+            if signature and signature.size <= LARGEST_FILE:
+                waiting.append((path, signature))
+            else:
+                self._declined.add(path)
+        return waiting
+
+    def _follow_inventory(self) -> None:
+        generation, rules = self._inventory.generation, self._paths.rules()
+        changed = self._inventory.changed_since(self._generation) if rules is self._rules else None
+        self._generation, self._rules = generation, rules
+        if changed is None:
+            self._load()
+        for path in changed or ():
+            segment, slots = self._homes.pop(path, (None, range(0)))
+            if segment:
+                segment.slots[slots.start : slots.stop] = [None] * len(slots)
+            self._declined.discard(path)
+            (self._unindexed.add if self._inventory.signature(path) else self._unindexed.discard)(path)
+
+    def _load(self) -> None:
+        self._segments, self._homes, self._declined = [], {}, set()
+        files = self._inventory.files()
+        self._unindexed = set(files)
+        for path in sorted(self._folder.glob("*")):
+            self._adopt(path, files)
+
+    def _adopt(self, path: Path, files: dict[str, Signature]) -> None:
+        """Use a segment for those of its files that are still the same, unless it holds what is now secret."""
+        rules = self._paths.rules()
+        try:
+            segment = Segment(path)
+            indexed = list(segment.files())
+        except OSError:
+            _delete(path)
+            return
+        self._segments.append(segment)
+        holds_secret = False
+        for name, slots, signature in indexed:
+            same = name in self._unindexed and files.get(name) == signature
+            segment.slots += [name if same else None] * len(slots)
+            if same:
+                self._unindexed.remove(name)
+                self._homes[name] = segment, slots
+            holds_secret = holds_secret or (not same and rules.is_hidden(name))
+        if holds_secret or not any(segment.slots):
+            self._discard(segment)
+
+    def _discard(self, segment: Segment) -> None:
+        self._segments.remove(segment)
+        for path in filter(None, segment.slots):
+            self._homes.pop(path, None)
+            self._unindexed.add(path)
+        _delete(segment.path)
+
+    def _build(self) -> None:
+        # An index only saves time. Whatever stops this, searches go on without it, and the next one tries again.
+        with contextlib.suppress(OSError, BridgeError, Stopped):
+            self._remove_orphans()
+            self._inventory.refresh()
+            with self._lock:
+                self._follow_inventory()
+                for segment in list(self._segments):
+                    if segment.size < _SMALL_SEGMENT_BYTES or segment.slots.count(None) * 2 > len(segment.slots):
+                        self._discard(segment)
+            while self._build_segment():
+                pass
+
+    def _build_segment(self) -> bool:
+        from chatgpt_codex.workspace.finding.indexing import build
+
+        with self._lock:
+            waiting = self._waiting()
+            if self._closed or not waiting:
+                return False
+            target = self._state.folder(_FOLDER, self._folder.name) / f"{os.urandom(8).hex()}.words"
+            worker = self._worker = Worker()
+        with contextlib.closing(worker):
+            done = worker.run(functools.partial(build, str(self._paths.root), waiting, target), _BUILD_SECONDS)
+        self._inventory.catch_up(math.inf)
+        with self._lock:
+            self._follow_inventory()
+            now = {
+                path: signature for path, signature in waiting[:done] if self._inventory.signature(path) == signature
+            }
+            if all(segment.path != target for segment in self._segments):
+                self._adopt(target, now)
+            self._declined |= now.keys() & self._unindexed
+            return done > 0 and (done < len(waiting) or len(self._unindexed) - len(self._declined) >= _DUE_FILES)
+
+    def _remove_orphans(self) -> None:
+        """The indexes of folders that are no longer shared."""
+        config = self._state.config.read()
+        shared = {self._folder.name, *(_name_for(root_of(config, name)) for name in config.workspaces)}
+        for folder in self._folder.parent.glob("*"):
+            if folder.name not in shared:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _name_for(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+
+
+def _delete(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

@@ -1,0 +1,94 @@
+"""One query, and the lines that match it. As in grep, a match never spans lines."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import warnings
+from typing import NamedTuple
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.workspace.finding import clues
+from chatgpt_codex.workspace.finding.clues import Clues, Sieve
+
+
+class Query(NamedTuple):
+    text: str
+    source: str
+    """The query as a regex."""
+    flags: int
+    plain: bool
+    """Its clues settle the matter, so it takes linear time and needs no worker."""
+    clues: Clues
+
+    def matching_lines(self, block: bytes) -> list[int]:
+        """Which lines of some UTF-8 match, counting from 0."""
+        sieve = self.clues.sieve
+        if sieve is None:
+            lines = self._without_returns(block.decode(errors="surrogateescape")).removesuffix("\n").split("\n")
+            return list(itertools.compress(itertools.count(), map(re.compile(self.source, self.flags).search, lines)))
+        numbers = _passing(block, sieve)
+        if self.plain or not numbers:
+            return numbers
+        search, raw = re.compile(self.source, self.flags).search, block.split(b"\n", numbers[-1] + 1)
+        ending = b"" if self._wants_returns else b"\r"
+        return [
+            number for number in numbers if search(raw[number].removesuffix(ending).decode(errors="surrogateescape"))
+        ]
+
+    def column(self, line: str) -> int:
+        match = re.search(self.source, line, self.flags)
+        return match.start() if match else 0
+
+    @property
+    def _wants_returns(self) -> bool:
+        """Otherwise `$` also matches before a CRLF."""
+        return "\r" in self.source or "\\r" in self.source
+
+    def _without_returns(self, text: str) -> str:
+        return text if self._wants_returns else text.replace("\r\n", "\n").removesuffix("\r")
+
+
+def _passing(block: bytes, sieve: Sieve) -> list[int]:
+    needles, table, dropped = sieve
+    data = block.translate(table, dropped) if table else block
+    numbers = []
+    for needle in needles:
+        number = start = 0
+        while (found := data.find(needle, start)) >= 0:
+            number += data.count(b"\n", start, found)
+            numbers.append(number)
+            start = data.find(b"\n", found)
+            if start < 0:
+                break
+    return numbers if len(needles) == 1 else sorted(set(numbers))
+
+
+def parse(text: str, regex: bool, ignore_case: bool) -> Query:
+    try:
+        raw = text.encode()
+    except UnicodeEncodeError as error:
+        raise _refusal(text, "holds half a character") from error
+    flags = re.IGNORECASE if ignore_case else 0
+    source = text if regex else re.escape(text)
+    plain = not regex and not (ignore_case and clues.has_case(re.sub(r"[ -~]", "", text)))
+    found = clues.of_text(raw, ignore_case) if plain else _read_regex(text, source, flags)
+    if any(b"\n" in choice for choices in found.required for choice in choices):
+        raise _refusal(text, "holds a line break, and lines are matched one at a time. Use one line, with `context`")
+    return Query(text, source, flags, plain, found)
+
+
+def _read_regex(text: str, source: str, flags: int) -> Clues:
+    if re.search(r"\[\^?[^\]]*\[:[a-z]+:\]", source):
+        raise _refusal(text, r"holds a POSIX class, which Python's regexes lack. Use \w, \d, \s or a range")
+    # Python would print these in the owner's terminal.
+    warnings.filterwarnings("ignore", "Possible (nested )?set|Flags not at the start")
+    try:
+        re.compile(source, flags)
+        return clues.of_regex(source, flags)
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        raise _refusal(text, f"is not a valid Python regex: {error}. Leave `regex` out to find it as it is") from error
+
+
+def _refusal(text: str, problem: str) -> BridgeError:
+    return BridgeError("invalid_arguments", f"The query {text[:80]!r} {problem}.")

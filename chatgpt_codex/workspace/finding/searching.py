@@ -1,0 +1,183 @@
+"""One search: count every query's matches in every file, then show a fair share of each query's."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import time
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+from chatgpt_codex.workspace.budget import cost
+from chatgpt_codex.workspace.finding import scanning
+from chatgpt_codex.workspace.finding.fitting import LIST_BYTES, MOST_ITEMS, fitting, largest_shares
+from chatgpt_codex.workspace.finding.index import FEWEST_FILES, Index
+from chatgpt_codex.workspace.finding.query import Query
+from chatgpt_codex.workspace.finding.scanning import Page, Source
+from chatgpt_codex.workspace.finding.selection import Selection
+from chatgpt_codex.workspace.finding.shapes import Found, Match, Total
+from chatgpt_codex.workspace.workers import WORKERS, Job
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 8
+"""How long a regex may take over one batch of files."""
+_FILES_PER_JOB = 128
+_FEW_FILES = 1000
+"""Plain text is looked for in this many without a worker."""
+_LISTING_SHARE, _COUNTING_SHARE = 0.5, 0.85
+"""How much of a call's time may be gone when each step ends."""
+_QUERY_CHARACTERS = 60
+_LINE_NUMBER_BYTES = 8
+_NAMED_UNREADABLE = 3
+
+
+class Window(NamedTuple):
+    offset: int
+    most: int
+    context: int
+
+
+class Search:
+    def __init__(self, queries: Sequence[Query], selection: Selection, encoding: str | None, deadline: float) -> None:
+        self._queries, self._selection, self._encoding = queries, selection, encoding
+        self._began, self._seconds = time.monotonic(), deadline - time.monotonic()
+        self._gaps: list[str] = []
+        """Why the counts may be too low."""
+        self.counts: list[dict[str, int]] = [{} for _ in queries]
+
+    def count(self, index: Index) -> None:
+        suspects = self._ask(index)
+        if suspects is None:
+            suspects, complete = self._selection.files(self._time(_LISTING_SHARE))
+            if not complete:
+                self._gaps.append("Time ran out before every folder was read. Narrow `path`, or send the call again.")
+        self._read(suspects)
+
+    def report(self, window: Window) -> Found:
+        totals = [
+            Total(query=query.text[:_QUERY_CHARACTERS], matches=sum(counts.values()), files=len(counts))
+            for query, counts in zip(self._queries, self.counts)
+        ]
+        shown = self._share_out(totals, window)
+        matches = {(match["path"], match["line"]): match for own in shown for match in own}
+        found: Found = {"matches": [matches[key] for key in sorted(matches)], "totals": totals, "truncated": False}
+        rests = [(own, window.offset + len(seen)) for own, seen in zip(totals, shown)]
+        notes = [
+            f"{own['matches'] - done} more for {own['query']!r}: go on with offset={done}."
+            for own, done in rests
+            if own["matches"] > done
+        ]
+        if notes:
+            found["more"] = largest_shares(self._unshown([done for _, done in rests]))
+            notes.append("Or narrow `path` or `pattern`.")
+        notes += self._gaps
+        found["truncated"] = bool(notes)
+        if notes := notes or self._hints(totals):
+            found["note"] = " ".join(notes)
+        return found
+
+    def _ask(self, index: Index) -> list[str] | None:
+        """Take the counts that the index is sure of, and give the files to read. None if it is of no use here."""
+        selection, deadline = self._selection, self._time(_LISTING_SHARE)
+        if self._encoding or selection.include_ignored or not selection.is_folder:
+            return None
+        if selection.path:
+            few, complete = selection.files(deadline)
+            if len(few) < FEWEST_FILES or not selection.is_in_project():
+                return few if complete else None
+        answers = index.answers(self._queries, deadline)
+        if answers is None:
+            return None
+        for counts, answer in zip(self.counts, answers):
+            counts.update({path: answer.counts[path] for path in selection.among(answer.counts)})
+        return sorted(selection.among(dict.fromkeys(path for answer in answers for path in answer.suspects)))
+
+    def _read(self, paths: list[str]) -> None:
+        batches = [paths[start : start + _FILES_PER_JOB] for start in range(0, len(paths), _FILES_PER_JOB)]
+        source = self._source(_COUNTING_SHARE)
+        jobs = [functools.partial(scanning.count, source, self._queries, batch) for batch in batches]
+        plain = all(query.plain for query in self._queries)
+        results = self._run(jobs, plain, here=plain and len(paths) <= _FEW_FILES, share=_COUNTING_SHARE)
+        unreadable: list[str] = []
+        for result in filter(None, results):
+            unreadable += result.unreadable
+            for counts, found in zip(self.counts, result.counts):
+                counts.update(found)
+        if unfinished := sum(result.unfinished if result else len(batch) for batch, result in zip(batches, results)):
+            cause = "Time ran out" if plain else "The regex took too long and was stopped"
+            advice = "Narrow" if plain else "Avoid nested repeats such as (a+)+, or narrow"
+            self._gaps.append(f"{cause}, with {unfinished} files not searched. {advice} `path` or `pattern`.")
+        if unreadable:
+            named = ", ".join(name[-150:] for name in unreadable[:_NAMED_UNREADABLE])
+            self._gaps.append(f"{len(unreadable)} files could not be read to the end: {named}.")
+
+    def _share_out(self, totals: list[Total], window: Window) -> list[list[Match]]:
+        """The rarest query goes first, so what it does not need is left to the others."""
+        shown: list[list[Match]] = [[] for _ in totals]
+        # Each query is named in `totals`, and may be again in the note.
+        most, room = min(window.most, MOST_ITEMS), LIST_BYTES - 2 * cost(totals) - 20 * len(totals)
+        extra = 2 * window.context * _LINE_NUMBER_BYTES
+        for done, number in enumerate(sorted(range(len(totals)), key=lambda number: totals[number]["matches"])):
+            left = len(totals) - done
+            matches = self._display(number, window._replace(most=-(-most // left)))
+            kept = shown[number] = fitting(matches, room // left, extra) or list(map(_bare, matches[:1]))
+            most, room = most - len(kept), room - cost(kept) - extra * len(kept)
+        return shown
+
+    def _display(self, number: int, window: Window) -> list[Match]:
+        query, counts = self._queries[number], self.counts[number]
+        pages, skip, most = [], window.offset, window.most
+        for path in sorted(counts):
+            if not most:
+                break
+            if skip < counts[path]:
+                pages.append(Page(path, skip, min(counts[path] - skip, most)))
+                most -= pages[-1].take
+            skip = max(skip - counts[path], 0)
+        job = functools.partial(scanning.display, self._source(1), query, pages, window.context)
+        return (self._run([job], query.plain, here=query.plain, share=1)[0] or []) if pages else []
+
+    def _unshown(self, done: list[int]) -> dict[str, int]:
+        unshown: collections.Counter[str] = collections.Counter()
+        for counts, skip in zip(self.counts, done):
+            rest = dict(counts)
+            for path in sorted(counts):
+                if skip < rest[path]:
+                    rest[path] -= skip
+                    break
+                skip -= rest.pop(path)
+            unshown.update(rest)
+        return unshown
+
+    def _hints(self, totals: list[Total]) -> list[str]:
+        """What may explain a query that found nothing."""
+        missed = [query for query, total in zip(self._queries, totals) if not total["matches"]]
+        hints = {
+            "Binary and secret files are never searched.": bool(missed),
+            "Ignored files need include_ignored.": bool(missed) and self._selection.is_in_project(),
+            "A query is plain text unless `regex` is true.": any(map(_looks_like_regex, missed)),
+            "Files with no BOM are read as UTF-8 unless you pass `encoding`.": bool(missed) and not self._encoding,
+        }
+        return [hint for hint, applies in hints.items() if applies]
+
+    def _run(self, jobs: Sequence[Job[T]], plain: bool, here: bool, share: float) -> Sequence[T | None]:
+        if here:
+            return [job() for job in jobs]
+        # A job that minds the time gets a moment to hand in what it has.
+        return WORKERS.run(jobs, self._time(share) + 0.5, self._seconds if plain else PATIENCE_SECONDS)
+
+    def _time(self, share: float) -> float:
+        return self._began + self._seconds * share
+
+    def _source(self, share: float) -> Source:
+        until = time.time() + self._time(share) - time.monotonic()
+        return Source(str(self._selection.paths.root), self._encoding, until)
+
+
+def _bare(match: Match) -> Match:
+    return {"path": match["path"], "line": match["line"], "text": match["text"]}
+
+
+def _looks_like_regex(query: Query) -> bool:
+    return query.plain and any(mark in query.text for mark in ("|", ".*", "\\", "^", "[", "+"))

@@ -1,0 +1,179 @@
+"""One file of the index: for each word of some files, the lines that hold it. Written once, and never changed.
+
+A word is a run of ASCII letters, digits and `_`, or a run of bytes outside ASCII. A line is a 32-bit number: its file's
+slot, then 16 bits that count its lines. A longer file has several slots.
+
+The layout is `MAGIC`, a CRC of the rest, the lengths of the six `Parts`, and the parts.
+"""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import contextlib
+import itertools
+import json
+import mmap
+import re
+import struct
+import sys
+import zlib
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from chatgpt_codex.workspace.finding.clues import Choices
+from chatgpt_codex.workspace.finding.query import Query
+from chatgpt_codex.workspace.signatures import Signature, read_one
+
+MAGIC = f"chatgpt-codex index 1 {sys.byteorder}\n".encode()
+LINE_BITS = 16
+
+_CHECK, _LENGTHS = struct.Struct("<I"), struct.Struct("<6Q")
+_WORD = rb"\w+|[\x80-\xff]+"
+_SLOT_HALF = int(sys.byteorder == "little")
+_MOST_WORDS = 8000
+_MOST_LINES = 250_000
+"""Past either of these, reading the files costs less."""
+_MOST_FRAGMENTS = 3
+_SHORTEST_FRAGMENT = 3
+_LINES_WORTH_ONE_FILE = 400
+
+
+class Parts(NamedTuple):
+    files: bytes
+    """JSON: each file's path, range of slots and signature."""
+    words: bytes
+    """Sorted, with a line feed before and after each."""
+    lowered: bytes
+    """The ASCII words, which come first, in lower case."""
+    word_starts: bytes
+    line_starts: bytes
+    lines: bytes
+
+
+def pack(parts: Parts) -> bytes:
+    body = [_LENGTHS.pack(*map(len, parts)), *parts]
+    check = 0
+    for piece in body:
+        check = zlib.crc32(piece, check)
+    return b"".join((MAGIC, _CHECK.pack(check), *body))
+
+
+class Answer(NamedTuple):
+    counts: dict[str, int]
+    """Matching lines by file, where the index is sure."""
+    suspects: list[str]
+    """The files that must be read to tell."""
+
+
+class Segment:
+    """Raises `OSError` whenever its file turns out to be gone, damaged or of another version."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._stamp = read_one(str(path))
+        self.slots: list[str | None] = []
+        """The path of the file in each slot, while that is still as it was indexed."""
+        with path.open("rb") as file:
+            start = file.read(len(MAGIC) + _CHECK.size)
+            check = 0
+            while piece := file.read(1 << 20):
+                check = zlib.crc32(piece, check)
+            self.size = file.tell()
+            if start != MAGIC + _CHECK.pack(check) or self.size == len(start):
+                raise OSError(f"{path} is no index")
+            file.seek(len(start))
+            ends = list(itertools.accumulate(_LENGTHS.unpack(file.read(_LENGTHS.size)), initial=file.tell()))
+        self._parts = dict(zip(Parts._fields, map(slice, ends, ends[1:])))
+
+    def files(self) -> Iterator[tuple[str, range, Signature]]:
+        with self._mapped() as data:
+            files = json.loads(data[self._parts["files"]])
+        for path, first, end, *signature in files:
+            yield path, range(first, end), Signature(*signature)
+
+    def answer(self, query: Query) -> Answer:
+        required, folded, _ = query.clues
+        with self._mapped() as data:
+            if query.plain and re.fullmatch(_WORD, required[0][0]):
+                lines = self._lines(data, required[0], folded, _MOST_LINES)
+                if lines is not None:
+                    return Answer(self._count(lines), [])
+            elif (lines := self._narrow(data, required, folded)) is not None:
+                return Answer({}, list(self._count(lines)))
+        return Answer({}, list(filter(None, self.slots)))
+
+    def _narrow(self, data: mmap.mmap, required: Sequence[Choices], folded: bool) -> set[int] | None:
+        """The lines that hold the longest of the words that a match needs."""
+        lines = None
+        for choices in _fragments(required):
+            most = _MOST_LINES if lines is None else min(len(lines) * _LINES_WORTH_ONE_FILE, _MOST_LINES)
+            found = self._lines(data, choices, folded, most, among=lines)
+            lines = lines if found is None else found
+            if lines is not None and not lines:
+                break
+        return lines
+
+    def _lines(
+        self, data: mmap.mmap, choices: Choices, folded: bool, most: int, among: set[int] | None = None
+    ) -> set[int] | None:
+        """The lines with a word that holds one of `choices`, or None if they are too many."""
+        with memoryview(data) as view, view[self._parts["line_starts"]].cast("I") as starts:
+            words = list(itertools.islice(self._words(data, choices, folded), _MOST_WORDS))
+            if len(words) == _MOST_WORDS or sum(starts[word + 1] - starts[word] for word in words) > 4 * most:
+                return None
+            base = self._parts["lines"].start
+            lines = array("I", b"".join([data[base + starts[word] : base + starts[word + 1]] for word in words]))
+        return set(lines) if among is None else among.intersection(lines)
+
+    def _words(self, data: mmap.mmap, choices: Choices, folded: bool) -> Iterator[int]:
+        words, lowered = self._parts["words"], self._parts["lowered"]
+        last_ascii = lowered.stop - lowered.start - 1
+        starts = array("I", data[self._parts["word_starts"]])
+        for choice in choices:
+            base = 0 if choice.isascii() else last_ascii
+            if not choice.isascii():
+                text = data[words.start + base : words.stop]
+            else:
+                text = data[lowered] if folded else data[words.start : words.start + last_ascii + 1]
+            place = 0
+            while (place := text.find(choice, place)) >= 0:
+                following = bisect.bisect_right(starts, base + place)
+                yield following - 1
+                place = starts[following] - base
+
+    def _count(self, lines: set[int]) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for slot, count in collections.Counter(array("H", array("I", lines).tobytes())[_SLOT_HALF::2]).items():
+            if path := self.slots[slot]:
+                counts[path] = counts.get(path, 0) + count
+        return counts
+
+    @contextlib.contextmanager
+    def _mapped(self) -> Iterator[mmap.mmap]:
+        """Mapped only for a moment: it then takes no memory, and Windows lets it be deleted."""
+        if read_one(str(self.path)) != self._stamp:
+            raise OSError(f"{self.path} changed")
+        with self.path.open("rb", buffering=0) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            yield data
+
+
+def _fragments(required: Sequence[Choices]) -> list[Choices]:
+    """What to look up, longest first. Where a word must begin or end, its fragment has the line feed."""
+    found: list[Choices] = []
+    for choices in required:
+        words = [_words_of(choice) for choice in choices]
+        if len(words) == 1:
+            found += [(word,) for word in words[0]]
+        elif all(words):
+            found.append(tuple(max(own, key=len) for own in words))
+    ranked = sorted(set(found), key=lambda choices: (-min(map(len, choices)), choices))
+    return [choices for choices in ranked if min(map(len, choices)) >= _SHORTEST_FRAGMENT][:_MOST_FRAGMENTS]
+
+
+def _words_of(text: bytes) -> list[bytes]:
+    return [
+        b"\n" * (word.start() > 0) + word[0] + b"\n" * (word.end() < len(text)) for word in re.finditer(_WORD, text)
+    ]

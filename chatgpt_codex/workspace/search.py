@@ -1,0 +1,61 @@
+"""Searching a workspace's text. An answer is the same with or without the index, which only makes it quicker."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.inventory import Inventory
+from chatgpt_codex.workspace.paths import PathSandbox
+
+if TYPE_CHECKING:
+    from chatgpt_codex.workspace.finding.index import Index
+    from chatgpt_codex.workspace.finding.query import Query
+    from chatgpt_codex.workspace.finding.searching import Search, Window
+    from chatgpt_codex.workspace.finding.selection import Selection
+    from chatgpt_codex.workspace.finding.shapes import Found
+
+
+class Searcher:
+    def __init__(self, paths: PathSandbox, inventory: Inventory, state: State) -> None:
+        self._paths, self._inventory, self._state = paths, inventory, state
+        self._lock = threading.Lock()
+        self._index: Index | None = None
+
+    def search(
+        self, queries: Sequence[Query], selection: Selection, encoding: str | None, window: Window, deadline: float
+    ) -> Found:
+        found = self._count(queries, selection, encoding, deadline).report(window)
+        self._open_index().tend()
+        return found
+
+    def files_holding(self, text: str, deadline: float) -> list[str]:
+        """The project files that hold `text`, sorted."""
+        from chatgpt_codex.workspace.finding.query import parse
+        from chatgpt_codex.workspace.finding.selection import Selection
+
+        everything = Selection(self._paths, self._inventory, None, None, include_ignored=False)
+        search = self._count([parse(text, regex=False, ignore_case=False)], everything, None, deadline)
+        self._open_index().tend()
+        return sorted(search.counts[0])
+
+    def close(self) -> None:
+        if self._index is not None:
+            self._index.close()
+
+    def _count(self, queries: Sequence[Query], selection: Selection, encoding: str | None, deadline: float) -> Search:
+        from chatgpt_codex.workspace.finding.searching import Search
+
+        search = Search(queries, selection, encoding, deadline)
+        search.count(self._open_index())
+        return search
+
+    def _open_index(self) -> Index:
+        with self._lock:
+            if self._index is None:
+                from chatgpt_codex.workspace.finding.index import Index
+
+                self._index = Index(self._paths, self._inventory, self._state)
+            return self._index
