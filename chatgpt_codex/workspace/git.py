@@ -87,7 +87,7 @@ class Git:
         options = [part for setting in _OVERRIDES for part in ("-c", setting)]
         try:
             done = subprocess.run(
-                [self._program(), "--no-pager", *options, *arguments],
+                [self.program(), "--no-pager", *options, *arguments],
                 cwd=self.root,
                 env={**inherited, **_ENVIRONMENT, **env},
                 input=stdin,
@@ -105,7 +105,7 @@ class Git:
             raise BridgeError("git_failed", phrase("git.failed", command=arguments[0], reason=reason))
         return done.stdout
 
-    def _program(self) -> str:
+    def program(self) -> str:
         """Git from PATH, but never from the project, where a command could have put one."""
         for folder in map(Path, os.get_exec_path()):
             program = folder / ("git.exe" if os.name == "nt" else "git")

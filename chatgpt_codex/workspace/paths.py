@@ -20,10 +20,12 @@ from chatgpt_codex.state.files import despite_sharing
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.workspace import spelling
 from chatgpt_codex.workspace.folders import Folder, is_link, pin
-from chatgpt_codex.workspace.sensitive import Rules, fold, is_git_data, is_tool_setting
+from chatgpt_codex.workspace.repository import find_repository
+from chatgpt_codex.workspace.sensitive import TOOL_SETTINGS, Rules, fold, is_git_data, is_tool_setting
 from chatgpt_codex.workspace.spelling import outside, quoted
 
 _MAX_LINKS = 40
+_LINKABLE = {".git", *TOOL_SETTINGS, *(setting.partition("/")[0] for setting in TOOL_SETTINGS)}
 
 
 class PathSandbox:
@@ -52,13 +54,18 @@ class PathSandbox:
 
     def resolve(self, path: str) -> str:
         """The relative path to read for a caller's `path`, which need not exist."""
-        return self._trace(path, follow=True)[-1]
+        relative = self._trace(path, follow=True)[-1]
+        if fold(relative).endswith("config") and is_git_data(relative):
+            raise BridgeError("secret_file", f"{quoted(path)} may hold the passwords of git's remotes.")
+        return relative
 
     def resolve_for_write(self, path: str, follow: bool = True) -> str:
         """The relative path to write. Without `follow`, a link at the end is itself meant, as to delete or move it."""
         trail = self._trace(path, follow)
-        for relative in trail:
+        for relative in (*trail, *self._protected_names_of(trail[-1])):
             self.require_writable(relative)
+        if spelling.is_bare_device(trail[-1]) and self.lstat(trail[-1]) is None:
+            raise BridgeError("invalid_path", f"{quoted(path)} is a Windows device name. Use another name.")
         return trail[-1]
 
     def require_writable(self, relative: str) -> None:
@@ -119,6 +126,17 @@ class PathSandbox:
         nearest = ", ".join(map(quoted, nearest_paths(self, relative)))
         hint = f"Nearest: {nearest}." if nearest else "Find it with list_files."
         return BridgeError("not_found", f"{quoted(relative)} does not exist. {hint}")
+
+    def _protected_names_of(self, relative: str) -> Iterator[str]:
+        """What `relative` is called through a `.git` or a setting that points to somewhere else in the workspace."""
+        root = self._root + os.sep
+        targets = {name: os.path.realpath(root + name) for name in _LINKABLE if os.path.islink(root + name)}
+        if os.path.isfile(root + ".git") and (repository := find_repository(self.root)):
+            targets[".git"] = str(repository.git_dir)
+        location = self.root / relative
+        for name, target in targets.items():
+            if location.is_relative_to(target):
+                yield "/".join((name, *location.relative_to(target).parts))
 
     def _trace(self, path: str, follow: bool) -> list[str]:
         """Where `path` is as each link on the way is met, and lastly where it ends. None of them is hidden."""

@@ -25,7 +25,7 @@ TOOL_SETTINGS = (
 )
 """Files and folders, at any depth, that make another local tool run code unasked."""
 
-_SECRET_FOLDERS = frozenset((".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets", ".chatgpt-codex"))
+_SECRET_FOLDERS = frozenset((".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets", ".envs", ".chatgpt-codex"))
 _SECRET_PATHS = ("/.docker/config.json", "/.codex/auth.json", "/gh/hosts.yml", "/.cargo/credentials.toml")
 _SECRET_NAME = r"""(?sx)(?:
     \.env(?:[._-].*)? | .*\.env | \.envrc | \.flaskenv | \.dev\.vars(?:\..*)?

@@ -15,7 +15,7 @@ from chatgpt_codex.workspace.text import show
 
 MAX_PATH_CHARACTERS = 4096
 
-_DRIVE_OR_SHARE = r"[A-Za-z]:[\\/]|\\\\"
+_DRIVE_OR_SHARE = r"[A-Za-z]:[\\/]|\\"
 _DEVICE = r"(?i)(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\..*)?"
 
 
@@ -38,17 +38,10 @@ def check_path(path: str) -> None:
         raise outside(path)
 
 
-def check_portable(name: str) -> None:
-    """Refuse a name that Windows would take for a device, a stream or another file."""
-    if re.fullmatch(_DEVICE, name):
-        problem = "is a Windows device name"
-    elif re.search(r'[<>:"|?*\x00-\x1f]', name):
-        problem = 'holds a control character or one of <>:"|?*'
-    elif name.endswith((".", " ")):
-        problem = "ends in a dot or a space"
-    else:
-        return
-    raise BridgeError("invalid_path", f"The name {quoted(name)} {problem}. Use another name.")
+def is_bare_device(relative: str) -> bool:
+    """Whether it ends in a name such as `nul`, which nobody means as a file, and Windows could never delete."""
+    name = relative.rpartition("/")[2]
+    return "." not in name and re.fullmatch(_DEVICE, name) is not None
 
 
 def look_alike(folder: str, name: str) -> str | None:
@@ -72,8 +65,16 @@ def _looks(name: str) -> str:
 if sys.platform == "win32":
 
     def check_name(name: str) -> None:
-        """Refuse a name that this system would not take for a plain file's."""
-        check_portable(name)
+        """Refuse a name that Windows would take for a device, a stream or another file."""
+        if re.fullmatch(_DEVICE, name):
+            problem = "is a Windows device name"
+        elif re.search(r'[<>:"|?*\x00-\x1f]', name):
+            problem = 'holds a control character or one of <>:"|?*'
+        elif name.endswith((".", " ")):
+            problem = "ends in a dot or a space"
+        else:
+            return
+        raise BridgeError("invalid_path", f"The name {quoted(name)} {problem}. Use another name.")
 
     def on_disk(folder: str, name: str, info: os.stat_result) -> str:
         """The stored spelling of an existing name, whatever its letter case or 8.3 form."""
@@ -82,7 +83,7 @@ if sys.platform == "win32":
 else:
 
     def check_name(name: str) -> None:
-        """Refuse a name that this system would not take for a plain file's."""
+        """Refuse a name that the file system's encoding cannot hold."""
         try:
             os.fsencode(name)
         except UnicodeEncodeError as error:

@@ -18,12 +18,14 @@ _CLOSER = {"(": ")", "[": "]", "{": "}"}
 _STRETCH = re.compile(r"((?:[^(){}\[\];\n]+|\([^(){}\n]*\)|\[[^(){}\[\]\n]*\])*)(.|\n|\Z)")
 _CONTINUATION = re.compile(r"\s*(?:[{.?:|&=>,]|(?:extends|implements)\s)")
 _RECEIVER = re.compile(r"^func \((?:\w+ )?\*?(\w+)[^()]*\)")
-_OTHER_BRANCH = re.compile(r"^[ \t]*#[ \t]*el(?:se|if).*?(?=^[ \t]*#[ \t]*(?:if|el|endif)|\Z)", re.M | re.S)
+_CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|el|endif)")
 _ROUND = re.compile(r"\([^()]*\)")
 _SQUARE = re.compile(r"\[[^\[\]]*\]")
 _HERITAGE = re.compile(r"\b(?:class|interface) [^{]*$")
 _TYPE_OPENER = re.compile(r"(?:[\w$]|= )<(?![<=-])")
-_HEADER = re.compile(r"(?!\s*(?:if|for|while|switch|else|return)\b)[^;]*?\{[ \t]*(?://|\r?\n)")
+_HEADER = re.compile(
+    r"(?!\s*(?:if|for|while|switch|else|return)\b)(?:[^;]|;(?= ?\w))*?(?<![,=:] )(?<!\()\{[ \t]*(?://|\r?\n)"
+)
 _VARIABLES = ("const", "let", "var")
 
 
@@ -88,7 +90,7 @@ class _Scanner:
         if not level.start:
             return False
         if not self._grammar.lines_end_statements:
-            return level.last[-1] == "}"
+            return level.last.endswith(("}", "},"))
         code = level.code.lstrip()
         if level.last[-1] in "=|&.?:<+" or level.last == "=>":
             return level.last == "++" or code.startswith(("case ", "default:"))
@@ -112,9 +114,9 @@ class _Scanner:
 
 def scan(text: str, language: str) -> list[Symbol]:
     grammar = grammar_of(language)
-    code = grammar.literals.sub(_blank, _OTHER_BRANCH.sub(_if_balanced, text) if language == "c" else text)
+    code = grammar.literals.sub(_blank, text)
     comment_from = _comment_starts(text, code)
-    found = _Scanner(grammar).declarations(code.rstrip())
+    found = _Scanner(grammar).declarations((_one_branch(text, code) if language == "c" else code).rstrip())
     return [symbol._replace(start=comment_from.get(symbol.start - 1, symbol.start)) for symbol in found]
 
 
@@ -137,11 +139,24 @@ def _blank(literal: re.Match[str]) -> str:
     return f'""({breaks})' if breaks else '""'
 
 
-def _if_balanced(branch: re.Match[str]) -> str:
-    """An `#else` branch that opens or closes a block repeats what its `#if` branch did, so it is left out."""
-    text = branch[0]
-    balanced = text.count("{") == text.count("}") and text.count("(") == text.count(")")
-    return text if balanced else "\n" * text.count("\n")
+def _one_branch(text: str, code: str) -> str:
+    """When an `#if` branch opens or closes a bracket, its `#else` does the same again, and so is left out."""
+    kept: list[str] = []
+    depths: list[int] = []
+    depth = skipped_level = 0
+    for line, blanked in zip(text.split("\n"), code.split("\n")):
+        directive = _CONDITIONAL.match(line)
+        word = directive[1] if directive and not blanked.strip() else ""
+        if word == "if":
+            depths.append(depth)
+        elif word == "el" and depths and depths[-1] != depth:
+            skipped_level = skipped_level or len(depths)
+        elif word == "endif" and depths:
+            skipped_level = 0 if skipped_level == len(depths) else skipped_level
+            depths.pop()
+        kept.append("" if skipped_level else blanked)
+        depth += kept[-1].count("{") + kept[-1].count("(") - kept[-1].count("}") - kept[-1].count(")")
+    return "\n".join(kept)
 
 
 def first_declared(text: str, language: str) -> str:

@@ -46,7 +46,7 @@ _JAVASCRIPT = (
 _GO = (
     r"(?P<kind>func) (?:\((?P<owner>\w+)\) ?)?(?P<name>\w+) ?[(\[]",
     r"(?P<kind>type) (?P<name>\w+)",
-    r"(?P<name>\w+)(?:\[\])? (?P<kind>struct|interface) ?\{\}$",
+    r"(?P<name>\w+)(?:\[\])? (?P<kind>struct|interface) \{\}$",
 )
 _RUST_LEAD = r'(?:#!?\[\] ?)*(?:(?:pub(?: ?\(\))?|async|unsafe|const|default|extern|"") )*'
 _RUST = (

@@ -24,7 +24,7 @@ def name_around(path: str, text: str, offset: int) -> str | None:
     if language is None or language == "markdown":
         return None
     names = []
-    for start in _outward(text, offset, language == "python"):
+    for start in _outward(text, offset, language):
         if language != "python":
             names.append(_declared_at(text, start, language))
         elif definition := _PYTHON_DEFINITION.match(text, start):
@@ -32,21 +32,21 @@ def name_around(path: str, text: str, offset: int) -> str | None:
     return ".".join(filter(None, reversed(names))) or None
 
 
-def _outward(text: str, start: int, python: bool) -> Iterator[int]:
+def _outward(text: str, start: int, language: str) -> Iterator[int]:
     """The line at `start`, then each line above that is indented less than the last."""
     indent = None
     for _ in range(_MOST_STEPS):
         margin = _INDENT.match(text, start)
         width = len(margin[0]) if margin else 0
         # The text of a long string often stands at the left edge.
-        if python and not width and (opening := _string_opening(text, start)) >= 0:
+        if language == "python" and not width and (opening := _string_opening(text, start)) >= 0:
             start = text.rfind("\n", 0, opening) + 1
             if indent is None or not text.startswith((" ", "\t"), start):
                 continue
         else:
             yield start
             indent = width
-        above = _line_above(indent).match(text, max(start - _FURTHEST, 0), start) if indent else None
+        above = _line_above(indent, language).match(text, max(start - _FURTHEST, 0), start) if indent else None
         if above is None and (not indent or text[:1].isspace()):
             return
         start = above.end() if above else 0
@@ -57,9 +57,10 @@ def _string_opening(text: str, position: int) -> int:
 
 
 @functools.cache
-def _line_above(indent: int) -> re.Pattern[str]:
+def _line_above(indent: int, language: str) -> re.Pattern[str]:
     """Matches up to the last line that is indented less, and is no comment, label or lone bracket."""
-    return re.compile(rf"(?s:.*)\n(?=[ \t]{{0,{indent - 1}}}(?!(?:\w+:|where)\r?\n)[^\s#/*(){{}}\]>])")
+    comment = "" if language == "javascript" else "#"
+    return re.compile(rf"(?s:.*)\n(?=[ \t]{{0,{indent - 1}}}(?!(?:\w+:|where)\r?\n)[^\s{comment}/*(){{}}\]>`])")
 
 
 def _declared_at(text: str, start: int, language: str) -> str:

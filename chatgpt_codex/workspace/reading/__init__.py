@@ -1,0 +1,1 @@
+"""Reading files, ranges and symbols, several at a time, within one reply."""

@@ -1,0 +1,35 @@
+"""What was read, as a model sees it: a heading for each entry, then `number|text` lines."""
+
+from __future__ import annotations
+
+from chatgpt_codex.workspace.reading.shapes import Entry
+
+
+def render(entry: Entry) -> str:
+    if "error" in entry:
+        return f"== {entry['path']}: {entry['error']['message']}"
+    if "type" in entry:
+        revision = f", revision {entry['revision']}" if entry["revision"] else ""
+        return f"== {entry['path']}: {entry['type']}, {entry['size']} bytes{revision}. {entry['note']}"
+    content, first = entry["content"], entry["start_line"]
+    lines = content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
+    parts = [_heading(entry, first + len(lines) - 1), *[f"{n}|{line}" for n, line in enumerate(lines, first)]]
+    if "note" in entry:
+        parts.append(f"[{entry['note']}]")
+    if entry.get("truncated"):
+        column = f", start_column={entry['next_column']}" if "next_column" in entry else ""
+        parts.append(f"[Cut to fit. Go on with start_line={entry['next_line']}{column}.]")
+    if "outline" in entry:
+        parts += ["Outline (pass a name as `symbol`):", *entry["outline"]]
+    return "\n".join(parts)
+
+
+def _heading(entry: Entry, last: int) -> str:
+    total = entry["total_lines"]
+    facts = [
+        entry.get("symbol"),
+        "empty" if total == 0 else f"lines {entry['start_line']}-{last} of {total or 'too many to count'}",
+        "CRLF" if "\r\n" in entry["content"] else None,
+        entry["revision"] and f"revision {entry['revision']}",
+    ]
+    return f"== {entry['path']}: {', '.join(filter(None, facts))}"

@@ -1,0 +1,1 @@
+"""What a model needs to find its way in a project, in about 4 KB."""

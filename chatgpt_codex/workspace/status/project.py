@@ -1,0 +1,131 @@
+"""What a project's own files say about working on it: instructions, skills, and how to test it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Collection
+from typing import Optional, TypedDict
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.text import codec_of, show
+
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+
+_INSTRUCTION_BYTES = 1600
+_MANIFEST_BYTES = 1 << 18
+_SKILL_FOLDERS = (".agents/skills", ".codex/skills", ".claude/skills", "skills")
+_DESCRIBED_SKILLS = 5
+_MOST_SKILLS = 15
+_WINDOWS = sys.platform == "win32"
+
+_PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt")
+_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
+_TEST_COMMANDS = {
+    "Cargo.toml": "cargo test",
+    "go.mod": "go test ./...",
+    "gradlew": ".\\gradlew test" if _WINDOWS else "./gradlew test",
+    "build.gradle": "gradle test",
+    "build.gradle.kts": "gradle test",
+    "pom.xml": "mvn test",
+    "Package.swift": "swift test",
+    "mix.exs": "mix test",
+    "deno.json": "deno test",
+    ".rspec": "bundle exec rspec",
+}
+
+
+class Instructions(TypedDict):
+    path: str
+    content: str
+    next_line: Optional[int]
+
+
+def instructions(paths: PathSandbox) -> Instructions | None:
+    for name in INSTRUCTION_FILES:
+        if text := _start_of(paths, name, 4 * _INSTRUCTION_BYTES + 8).replace("\r\n", "\n"):
+            shown = text.encode()[:_INSTRUCTION_BYTES].decode(errors="ignore")
+            if shown == text:
+                return {"path": name, "content": text, "next_line": None}
+            shown = shown[: shown.rfind("\n") + 1] or shown
+            return {"path": name, "content": shown, "next_line": shown.count("\n") + 1}
+    return None
+
+
+def skills(paths: PathSandbox) -> list[str]:
+    """Each skill's file, and for the first few what they are for."""
+    found: list[str] = []
+    for folder in _SKILL_FOLDERS:
+        for name in sorted(_names_in(paths, folder))[: _MOST_SKILLS - len(found)]:
+            path = f"{folder}/{name}/SKILL.md"
+            if text := _start_of(paths, path, 2000):
+                description = re.search(r"(?m)^description:\s*(?:[>|][+-]?\s+)?[\"']?(.{1,80})", text)
+                described = len(found) < _DESCRIBED_SKILLS
+                found.append(show(path) + (f": {description[1].strip()}" if description and described else ""))
+    return found
+
+
+def virtual_environment(folder: str) -> str | None:
+    """The name of the Python virtual environment in `folder`."""
+    names = (".venv", "venv", "env", ".env")
+    return next((name for name in names if os.path.isfile(os.path.join(folder, name, "pyvenv.cfg"))), None)
+
+
+def likely_test_command(paths: PathSandbox, in_virtual_environment: bool) -> str | None:
+    names = set(_names_in(paths, ""))
+    if "package.json" in names and _has_test_script(_start_of(paths, "package.json")):
+        return next((tool for lock, tool in _PACKAGE_MANAGERS.items() if lock in names), "npm") + " test"
+    known = next((command for name, command in _TEST_COMMANDS.items() if name in names), None)
+    if known:
+        return known
+    python = "python" if in_virtual_environment or _WINDOWS else "python3"
+    if arguments := _python_tests(paths, names):
+        return f"{python} {arguments}"
+    target = re.search(r"(?m)^(test|check) *:", _start_of(paths, "Makefile"))
+    return f"make {target[1]}" if target else None
+
+
+def _has_test_script(manifest: str) -> bool:
+    try:
+        return "no test specified" not in json.loads(manifest)["scripts"]["test"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def _python_tests(paths: PathSandbox, names: Collection[str]) -> str | None:
+    folder = next((name for name in ("tests", "test") if name in names), "")
+    inside = _names_in(paths, folder)
+    manifests = (_start_of(paths, name) for name in _PYTHON_MANIFESTS if name in names)
+    if "pytest.ini" in names or "conftest.py" in (*names, *inside) or any("pytest" in text for text in manifests):
+        return "-m pytest"
+    if "manage.py" in names:
+        return "manage.py test"
+    if "runtests.py" in inside:
+        return f"{folder}/runtests.py".lstrip("/")
+    sample = min((name for name in inside if re.fullmatch(r"test.*\.py|.*_test\.py", name)), default=None)
+    if sample is None:
+        return None
+    if "unittest" not in _start_of(paths, f"./{folder}/{sample}"):
+        return "-m pytest"
+    return f"-m unittest discover -s {folder}" if folder else "-m unittest"
+
+
+def _start_of(paths: PathSandbox, path: str, size: int = _MANIFEST_BYTES) -> str:
+    """Nothing if read_file would refuse the file: instructions that link to a secret stay secret."""
+    try:
+        with paths.open(paths.resolve(path)) as file:
+            data = file.read(size)
+    except (BridgeError, OSError):
+        return ""
+    return show(codec_of(data).decode(data))
+
+
+def _names_in(paths: PathSandbox, path: str) -> list[str]:
+    try:
+        with paths.folder(paths.resolve(path)) as folder:
+            return [entry.name for entry in folder.entries()]
+    except (BridgeError, OSError):
+        return []
