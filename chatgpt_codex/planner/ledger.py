@@ -17,11 +17,13 @@ from chatgpt_codex.state.store import Store
 
 _TABLES = (
     """CREATE TABLE runs (
-        id TEXT PRIMARY KEY, workspace TEXT NOT NULL, root TEXT NOT NULL, created REAL NOT NULL, state TEXT NOT NULL,
-        worktree TEXT NOT NULL, base TEXT NOT NULL, thread_id TEXT NOT NULL, landing TEXT NOT NULL)""",
+        id TEXT PRIMARY KEY, workspace TEXT NOT NULL, root TEXT NOT NULL, created REAL NOT NULL,
+        isolated INTEGER NOT NULL, state TEXT NOT NULL, worktree TEXT NOT NULL, head TEXT NOT NULL, base TEXT NOT NULL,
+        thread_id TEXT NOT NULL, landing TEXT NOT NULL)""",
     """CREATE TABLE steps (
-        id TEXT PRIMARY KEY, run_id TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL, request TEXT NOT NULL,
-        task TEXT NOT NULL, outcome TEXT NOT NULL, marks TEXT NOT NULL, cause TEXT NOT NULL, attempt INTEGER NOT NULL,
+        id TEXT PRIMARY KEY, run_id TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,
+        author_id TEXT NOT NULL, author_name TEXT NOT NULL, request TEXT NOT NULL, task TEXT NOT NULL,
+        outcome TEXT NOT NULL, marks TEXT NOT NULL, cause TEXT NOT NULL, attempt INTEGER NOT NULL,
         note TEXT NOT NULL)""",
     """CREATE TABLE gates (
         id TEXT PRIMARY KEY, run_id TEXT NOT NULL, step_id TEXT NOT NULL, created REAL NOT NULL, kind TEXT NOT NULL,
@@ -94,11 +96,16 @@ class Ledger:
         return step
 
     def move(self, step: Step, cause: Cause) -> Step:
-        """Store `step` in the state that `cause` leads to. Call it `together` with whatever else must change."""
+        """Store `step` in the state that `cause` leads to. Call it inside `together`."""
         current = self.step(step.id)
         if current.state not in TRANSITIONS[cause].sources:
             raise BridgeError("conflict", phrase("runs.wrong_state", step=step.id, state=current.state))
         return self.save_step(step._replace(cause=cause, updated=time.time()))
+
+    def requeue(self, step: Step, cause: Cause, note: str) -> Step:
+        """Queue another attempt, which opens again whatever gates still apply. Call it inside `together`."""
+        self.withdraw_gates(step.id)
+        return self.move(step._replace(attempt=step.attempt + 1, note=note), cause)
 
     def open_gate(self, step: Step, kind: GateKind, detail: str) -> Gate:
         gate = Gate(new_id("gate"), step.run_id, step.id, time.time(), kind, detail.encode(errors="replace").decode())

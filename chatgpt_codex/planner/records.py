@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, Optional, TypedDict
 
-from chatgpt_codex.planner.states import TRANSITIONS, WORKING, Cause, StepState
+from chatgpt_codex.planner.states import LIVE_CAUSES, TRANSITIONS, Cause, StepState
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.workspaces import root_of
 
 Profile = Literal["codex", "codex-review"]
 RunState = Literal["open", "applied", "kept", "discarded"]
@@ -38,7 +39,7 @@ class Check(Verdict):
     """A validation that ran."""
 
     command: str
-    exit_code: int
+    exit_code: Optional[int]
     seconds: float
     output: str
     """The end of the output; the artifact holds the rest."""
@@ -66,6 +67,7 @@ class Outcome(TypedDict, total=False):
     summary: str
     problem: str
     changed_files: list[str]
+    checkpoint: str
     warnings: list[str]
     checks: list[Check]
     findings: list[Finding]
@@ -86,22 +88,34 @@ class Landing(_Landed):
     changed_files: list[str]
 
 
+class Changes(NamedTuple):
+    files: list[str]
+    diff: bytes
+    notes: list[str]
+    checkpoint: str = ""
+    """In place, what undoes the last attempt."""
+
+
 class Run(NamedTuple):
     id: str
     workspace: str
     root: str
     """The workspace's folder when the run began."""
     created: float
+    isolated: bool
+    """Whether it works in a worktree, or else in place."""
     state: RunState = "open"
     worktree: str = ""
     """The folder that Codex works in. Empty before the first step starts, in place, and once the run is finished."""
+    head: str = ""
+    """The commit that the workspace was on."""
     base: str = ""
     """The snapshot that the worktree began with."""
     thread_id: str = ""
     landing: Landing | None = None
 
     def is_shared(self, config: Config) -> bool:
-        return config.workspaces.get(self.workspace) == self.root
+        return self.workspace in config.workspaces and str(root_of(config, self.workspace)) == self.root
 
 
 class Step(NamedTuple):
@@ -109,6 +123,8 @@ class Step(NamedTuple):
     run_id: str
     created: float
     updated: float
+    author_id: str
+    author_name: str
     request: str
     """Recognises a resent `submit_task`."""
     task: Task
@@ -118,16 +134,20 @@ class Step(NamedTuple):
     cause: Cause = Cause.SUBMITTED
     attempt: int = 1
     note: str = ""
-    """What Codex is told beside the goal: why it tries again, or the answer to its question."""
+    """What Codex is told beside the goal: how its last turn was judged, or the answer to its question."""
 
     @property
     def state(self) -> StepState:
         return TRANSITIONS[self.cause].target
 
     @property
+    def success(self) -> Cause:
+        """What the step ends as, if nothing fails and no gate is open."""
+        return Cause.WARNED if self.outcome.get("warnings") else Cause.PASSED
+
+    @property
     def live(self) -> bool:
-        """Whether it is queued or has a process, so that only a running bridge can take it further."""
-        return self.state in WORKING or self.cause is Cause.SANDBOX_REQUEST
+        return self.cause in LIVE_CAUSES
 
 
 class Gate(NamedTuple):

@@ -30,6 +30,7 @@ class _OnceKnown(TypedDict, total=False):
     retryable: bool
     summary: str
     changed_files: list[str]
+    checkpoint: str
     validations: list[Verdict]
     failed_output: str
     gates: list[GateReport]
@@ -97,16 +98,14 @@ def step_report(ledger: Ledger, step: Step) -> StepReport:
     return report
 
 
-def verdicts(step: Step) -> list[Verdict]:
-    return [{"name": check["name"], "passed": check["passed"]} for check in step.outcome.get("checks", ())]
-
-
 def _add_outcome(report: StepReport, step: Step) -> None:
     outcome = step.outcome
     summary, files, findings = outcome.get("summary", ""), outcome.get("changed_files", []), outcome.get("findings", [])
     report["summary"] = summary[:_SUMMARY_CHARACTERS]
     report["changed_files"] = files[:_LISTED_FILES]
-    report["validations"] = verdicts(step)
+    report["validations"] = [{"name": check["name"], "passed": check["passed"]} for check in outcome.get("checks", ())]
+    if outcome.get("checkpoint"):
+        report["checkpoint"] = outcome["checkpoint"]
     if outcome.get("problem"):
         report["problem"] = outcome["problem"]
     if failed := [check for check in outcome.get("checks", ()) if not check["passed"]]:

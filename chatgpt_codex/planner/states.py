@@ -5,6 +5,8 @@ from __future__ import annotations
 import enum
 from typing import Literal, NamedTuple
 
+from chatgpt_codex.errors import BridgeError
+
 StepState = Literal[
     "pending",
     "running",
@@ -145,6 +147,28 @@ TRANSITIONS = {
     ),
     Cause.RETRIED: Transition((*FAILURES, "needs_manual_attention"), "pending", _WAIT),
 }
+QUEUED_CAUSES = tuple(cause for cause, move in TRANSITIONS.items() if move.target == "pending")
+LIVE_CAUSES = (*(cause for cause, move in TRANSITIONS.items() if move.target in WORKING), Cause.SANDBOX_REQUEST)
+"""Of a step that is queued or has a process, so that only a running bridge can take it further."""
+
+_CAUSE_OF_ERROR = {
+    "codex_missing": Cause.CODEX_MISSING,
+    "codex_logged_out": Cause.LOGGED_OUT,
+    "codex_out_of_quota": Cause.OUT_OF_QUOTA,
+    "codex_overloaded": Cause.UNREACHABLE,
+    "codex_unreachable": Cause.UNREACHABLE,
+    "codex_thread_busy": Cause.UNREACHABLE,
+    "codex_context_full": Cause.MODEL_REFUSED,
+    "codex_rejected": Cause.MODEL_REFUSED,
+    "codex_crashed": Cause.CODEX_CRASHED,
+    "codex_unresponsive": Cause.CODEX_CRASHED,
+    "codex_timeout": Cause.DEADLINE,
+}
+
+
+def cause_of(error: BridgeError) -> Cause:
+    other = Cause.CODEX_REFUSED if error.code.startswith("codex_") else Cause.BRIDGE_FAILED
+    return _CAUSE_OF_ERROR.get(error.code, other)
 
 
 class StepEnded(Exception):

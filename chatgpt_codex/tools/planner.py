@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Optional, TypedDict
 
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.planner.ledger import Ledger
 from chatgpt_codex.planner.records import Check, Ending, Landing, Profile, Step, Task, Usage, Validation
 from chatgpt_codex.planner.reports import GateReport, RunReport, StepReport, gate_report, run_report, step_report
@@ -16,6 +17,7 @@ from chatgpt_codex.tools.caller import Effect
 from chatgpt_codex.tools.declaration import tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.budget import CONTENT_BYTES, cost
+from chatgpt_codex.workspace.history import Author
 
 if TYPE_CHECKING:
     from chatgpt_codex.tools.bridge import Bridge
@@ -51,7 +53,11 @@ def _owning_workspace(bridge: Bridge, arguments: Mapping[str, Any]) -> str | Non
     return run.workspace
 
 
-class InstanceLine(TypedDict):
+class _Relayed(TypedDict, total=False):
+    online: bool
+
+
+class InstanceLine(_Relayed):
     instance_id: str
 
 
@@ -61,7 +67,7 @@ class Instances(TypedDict):
 
 @tool(Effect.READ)
 def list_instances(call: Call) -> Instances:
-    """List the workspaces in which the local Codex can take tasks."""
+    """List the workspaces in which Codex can take tasks. Through a relay each is machine/workspace, with `online`."""
     return {"instances": [{"instance_id": name} for name in call.shared]}
 
 
@@ -77,6 +83,8 @@ class Readiness(TypedDict):
 @tool(Effect.READ, locate=_owning_workspace)
 def get_instance(call: Call, instance_id: Instance = None) -> Readiness:
     """Whether Codex can take a task in this workspace, what stands in the way if not, and the recent runs."""
+    from chatgpt_codex.planner.worktree import can_isolate
+
     planner = call.bridge.planner
     problems = planner.obstacles(call.workspace)
     runs = [run for run in planner.ledger.runs(call.name, _RECENT_RUNS) if run.is_shared(call.config)]
@@ -84,7 +92,7 @@ def get_instance(call: Call, instance_id: Instance = None) -> Readiness:
         "instance_id": call.name,
         "ready": not problems,
         "problems": problems,
-        "isolation": "worktree" if planner.isolates(call.workspace) else "in_place",
+        "isolation": "worktree" if can_isolate(call.workspace.root) else "in_place",
         "max_parallel_runs": call.config.max_parallel_runs,
         "runs": [run_report(run, planner.ledger.steps(run.id)[-_RECENT_STEPS:]) for run in runs],
     }
@@ -116,9 +124,12 @@ def submit_task(
 ) -> StepReport:
     """Hand a task to the local Codex, which works in a private copy of the project, then run the validations. Waits,
     and returns as wait_step. The workspace gets the result only through finish_run (without git: at once)."""
+    from chatgpt_codex.planner.planner import Sender
+
     task = Task(goal, adapter_profile, validations or [], allowed_paths or [], forbidden_paths or [], timeout_seconds)
-    sender = call.caller.credential if request_id else call.caller.id
-    step = call.bridge.planner.submit(call.workspace, run_id, task, sender, request_id)
+    step = call.bridge.planner.submit(
+        call.workspace, run_id, task, Sender(_author(call), call.caller.credential, request_id)
+    )
     return _wait(call, step.id, wait_seconds)
 
 
@@ -241,14 +252,14 @@ def approve_gate(
 ) -> StepReport:
     """Approve a gate that the user agreed to, and return as wait_step. A gate whose decider is `owner` can be approved
     only on the owner's machine."""
-    return _wait(call, call.bridge.planner.approve(gate_id, answer).step_id, wait_seconds)
+    return _wait(call, call.bridge.planner.decisions.approve(gate_id, "planner", answer).step_id, wait_seconds)
 
 
 @tool(Effect.EXECUTE, locate=_owning_workspace)
 def reject_gate(call: Call, gate_id: str, wait_seconds: Wait = _WAIT_SECONDS) -> StepReport:
     """Reject a gate, and return as wait_step. The step is cancelled and its changes are undone; after a request to
     leave the sandbox, Codex instead goes on without it."""
-    return _wait(call, call.bridge.planner.reject(gate_id).step_id, wait_seconds)
+    return _wait(call, call.bridge.planner.decisions.reject(gate_id, "planner").step_id, wait_seconds)
 
 
 @tool(Effect.EXECUTE, locate=_owning_workspace)
@@ -260,28 +271,32 @@ def control_step(
     wait_seconds: Wait = _WAIT_SECONDS,
 ) -> StepReport:
     """Steer a running step, cancel it (its work is kept), or retry a run's last step on the same thread. Returns as
-    wait_step."""
+    wait_step; only a retry waits."""
     planner = call.bridge.planner
     if action == "steer":
-        planner.steer(step_id, message)
+        if not message.strip():
+            raise BridgeError("invalid_arguments", "Argument `message` is required for `steer`.")
+        planner.scheduler.steer(step_id, message)
     elif action == "cancel":
-        planner.cancel(step_id)
+        planner.scheduler.cancel(step_id)
     else:
         planner.retry(step_id, message)
-    return _wait(call, step_id, wait_seconds)
+    return _wait(call, step_id, wait_seconds if action == "retry" else 0)
 
 
 @tool(Effect.WRITE, locate=_owning_workspace)
 def finish_run(call: Call, run_id: str, action: Ending) -> Landing:
     """End a run. apply: write its changes to the workspace as one checkpoint for undo_changes; a conflict changes
     nothing. keep: commit them to a new branch. discard: drop them."""
-    from chatgpt_codex.workspace.history import Author
+    return call.bridge.planner.decisions.finish(run_id, action, _author(call))
 
-    return call.bridge.planner.finish(run_id, action, Author(call.caller.id, call.caller.name))
+
+def _author(call: Call) -> Author:
+    return Author(call.caller.id, call.caller.name)
 
 
 def _wait(call: Call, step_id: str, seconds: float) -> StepReport:
-    return _report(call, call.bridge.planner.wait(step_id, min(time.monotonic() + seconds, call.deadline)))
+    return _report(call, call.bridge.planner.scheduler.wait(step_id, min(time.monotonic() + seconds, call.deadline)))
 
 
 def _report(call: Call, step: Step) -> StepReport:

@@ -1,0 +1,159 @@
+"""One attempt at a step, from start to end: Codex's turn, the audit, the validations, the gates.
+
+However it ends, a bug included, the step is left in a state that names the cause, with its changes audited.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Callable
+
+from chatgpt_codex.codex.binary import require_codex
+from chatgpt_codex.commands.confinement import confine
+from chatgpt_codex.commands.executor import CommandExecutor
+from chatgpt_codex.commands.settings_guard import SettingsGuard
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.planner.audit import audit
+from chatgpt_codex.planner.conversation import Conversation
+from chatgpt_codex.planner.gates import gates_for, named
+from chatgpt_codex.planner.progress import Progress
+from chatgpt_codex.planner.records import GateKind, Run
+from chatgpt_codex.planner.sites import Site, site_of
+from chatgpt_codex.planner.states import Cause, StepEnded, cause_of
+from chatgpt_codex.planner.validations import validate
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.budget import to_json
+from chatgpt_codex.workspace.tools import WorkspaceTools
+
+
+class Attempt:
+    def __init__(
+        self,
+        state: State,
+        executor: CommandExecutor,
+        workspace_of: Callable[[Run], WorkspaceTools],
+        progress: Progress,
+    ) -> None:
+        self._state = state
+        self._executor = executor
+        self._workspace_of = workspace_of
+        self.progress = progress
+        self.conversation = Conversation(progress)
+        self._gates: list[tuple[GateKind, str]] = []
+
+    def run(self) -> None:
+        self._settle_after(self._work)
+
+    def salvage(self) -> None:
+        """End an attempt that a dead bridge left behind."""
+        self._settle_after(self._salvage)
+
+    def _settle_after(self, work: Callable[[WorkspaceTools, Site], Cause]) -> None:
+        run = self.progress.run
+        cause, problem = Cause.BRIDGE_FAILED, "The bridge met a fault of its own; its terminal has the details."
+        try:
+            workspace = self._workspace_of(run)
+            cause, problem = work(workspace, site_of(self._state, workspace, run)), ""
+        except StepEnded as ended:
+            cause, problem = ended.cause, ended.problem
+        except BridgeError as error:
+            cause, problem = cause_of(error), error.message
+        except OSError as error:
+            problem = f"The operating system refused: {error.strerror or error}."
+        finally:
+            self._settle(cause, problem)
+
+    def _work(self, workspace: WorkspaceTools, site: Site) -> Cause:
+        progress, task = self.progress, self.progress.step.task
+        progress.outcome.update({"problem": "", "summary": "", "warnings": [], "checks": [], "findings": []})
+        require_codex()
+        self._executor.admit(workspace, "")
+        self._prepare(site)
+        try:
+            self._converse(workspace)
+        finally:
+            trespasses = self._audit(workspace, site)
+        summary, changed = progress.outcome.get("summary", ""), progress.outcome["changed_files"]
+        if task.profile == "codex" and not changed and not trespasses:
+            if summary.rstrip().endswith(("?", "？")):
+                raise StepEnded(Cause.QUESTION, summary)
+            progress.warn("Codex changed no file.")
+        with progress.ledger.together():
+            progress.save(Cause.TURN_ENDED)
+        if trespasses:
+            raise StepEnded(Cause.PATHS_VIOLATED, f"Codex changed paths that it may not: {named(trespasses)}.")
+        if task.validations:
+            with site.validating(progress.step):
+                self._validate(workspace)
+        return Cause.SENSITIVE_CHANGE if self._undecided_gates() else progress.step.success
+
+    def _salvage(self, workspace: WorkspaceTools, site: Site) -> Cause:
+        if self.progress.step.marks:
+            self._audit(workspace, site)
+        raise StepEnded(Cause.BRIDGE_STOPPED, "The bridge stopped during this step.")
+
+    def _prepare(self, site: Site) -> None:
+        progress = self.progress
+        progress.keep_run(site.prepare())
+        progress.check()
+        progress.step = progress.step._replace(marks=site.begin(progress.step))
+        with progress.ledger.together():
+            progress.save()
+        progress.deadline = time.monotonic() + progress.step.task.timeout_seconds
+
+    def _converse(self, workspace: WorkspaceTools) -> None:
+        confinement = confine(self._state, workspace, self.progress.folder)
+        guard = SettingsGuard(confinement)
+        try:
+            self.conversation.hold(confinement)
+        finally:
+            for note in guard.sweep():
+                self.progress.warn(note)
+
+    def _audit(self, workspace: WorkspaceTools, site: Site) -> list[str]:
+        progress = self.progress
+        progress.show("Collecting the changes.")
+        changes, trespasses = audit(site, workspace.paths, progress.step, progress.evidence)
+        progress.outcome["changed_files"] = changes.files
+        progress.outcome["checkpoint"] = changes.checkpoint
+        for note in changes.notes:
+            progress.warn(note)
+        if trespasses:
+            progress.warn(f"Undone, as out of bounds: {named(trespasses)}. The artifact undone.diff has them.")
+        self._gates = list(gates_for(changes))
+        return trespasses
+
+    def _validate(self, workspace: WorkspaceTools) -> None:
+        progress = self.progress
+        checks = progress.outcome["checks"] = []
+        for validation in progress.step.task.validations:
+            checks.append(validate(validation, progress, self._executor, workspace))
+        progress.check()
+        if failed := [check["name"] for check in checks if not check["passed"]]:
+            raise StepEnded(Cause.VALIDATION_FAILED, f"Validations failed: {named(failed)}.")
+
+    def _undecided_gates(self) -> list[tuple[GateKind, str]]:
+        """What was approved in an earlier attempt is not asked again."""
+        step = self.progress.step
+        gates = self.progress.ledger.gates(step.run_id)
+        approved = {(gate.kind, gate.detail) for gate in gates if (gate.step_id, gate.state) == (step.id, "approved")}
+        return [gate for gate in self._gates if gate not in approved]
+
+    def _settle(self, cause: Cause, problem: str) -> None:
+        progress, gates = self.progress, self._undecided_gates()
+        problem = progress.mask(problem)
+        if cause is Cause.QUESTION:
+            gates.insert(0, ("question", problem))
+        elif problem:
+            progress.outcome["problem"] = problem
+        # A full disk must not leave the step running.
+        with contextlib.suppress(OSError, sqlite3.OperationalError):
+            progress.log("bridge", f"The attempt ended: {cause.value}. {problem}".strip())
+            progress.evidence.add("result.json", to_json({"cause": cause.value, **progress.outcome}))
+        with progress.ledger.together():
+            progress.ledger.withdraw_gates(progress.step.id)
+            for kind, detail in gates:
+                progress.ledger.open_gate(progress.step, kind, detail)
+            progress.save(cause)

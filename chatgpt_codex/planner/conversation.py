@@ -1,0 +1,151 @@
+"""One turn of Codex for a step. When `hold` returns or raises, Codex and all that it started have ended."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from chatgpt_codex.codex.client import Thread, open_thread
+from chatgpt_codex.codex.events import Event, Request
+from chatgpt_codex.codex.profile import Profile
+from chatgpt_codex.codex.review import Target
+from chatgpt_codex.codex.turn import Outcome, Turn
+from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.planner.progress import Progress
+from chatgpt_codex.planner.prompts import INSTRUCTIONS, prompt_for
+from chatgpt_codex.planner.records import Finding, Usage
+from chatgpt_codex.planner.states import Cause, StepEnded
+
+_GATE_POLL_SECONDS = 0.2
+_OWNER_SECONDS = 3600
+_LONGEST_REQUEST = 8000
+_ACTIVITIES = {"running": "Running", "ran": "Ran", "edited": "Edited", "retrying": "Retrying after"}
+
+
+class Conversation:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._lock = threading.Lock()
+        self._turn: Turn | None = None
+        self._early_words: list[str] = []
+        self._last_tool: Event | None = None
+
+    def hold(self, confinement: Confinement) -> None:
+        review = self._progress.step.task.profile == "codex-review"
+        self._progress.show("Starting Codex.")
+        with self._thread(Profile(confinement, INSTRUCTIONS, writable=not review, attended=not review)) as thread:
+            turn = self._start(thread, review)
+            with self._progress.stoppable(turn.interrupt):
+                outcome, question = self._follow(turn)
+        self._record(outcome)
+        self._progress.check()
+        if question:
+            raise StepEnded(Cause.QUESTION, question)
+        if outcome.status != "completed":
+            raise outcome.failure or StepEnded(Cause.CODEX_CRASHED, "Codex broke off its turn.")
+
+    def steer(self, words: str) -> None:
+        with self._lock:
+            if self._turn is None:
+                self._early_words.append(words)
+                return
+        self._turn.steer(words)
+
+    @contextlib.contextmanager
+    def _thread(self, profile: Profile) -> Iterator[Thread]:
+        with contextlib.ExitStack() as stack:
+            try:
+                thread = stack.enter_context(open_thread(profile, self._progress.run.thread_id))
+            except BridgeError as error:
+                if error.code != "codex_thread_lost":
+                    raise
+                self._progress.warn("Codex no longer had this run's thread, so it began without the earlier steps.")
+                thread = stack.enter_context(open_thread(profile))
+            yield thread
+
+    def _start(self, thread: Thread, review: bool) -> Turn:
+        progress = self._progress
+        progress.check()
+        with self._lock:
+            prompt = "\n\n".join([prompt_for(progress.run, progress.step), *self._early_words])
+            progress.log("prompt", prompt)
+            progress.show("Thinking.")
+            turn = thread.review(Target("custom", prompt), self._watch) if review else thread.start(prompt, self._watch)
+            self._turn = turn
+        # Before its first turn, a thread cannot be resumed.
+        progress.keep_run(progress.run._replace(thread_id=thread.id))
+        return turn
+
+    def _follow(self, turn: Turn) -> tuple[Outcome, str]:
+        """A question ends the turn, so that no process waits for a human, and the answer can come after a restart."""
+        question = ""
+        while isinstance(result := turn.wait(self._progress.deadline), Request):
+            if result.kind == "question":
+                question = result.text + (f"\nChoices: {'; '.join(result.choices)}" if result.choices else "")
+                turn.interrupt()
+            else:
+                turn.answer(result, self._ask_owner(result))
+        return result, question
+
+    def _ask_owner(self, request: Request) -> bool:
+        progress = self._progress
+        wish = "run this outside the sandbox" if request.kind == "command" else "write these files outside the sandbox"
+        detail = f"Codex asks to {wish}:\n{request.text}\nIts reason: {request.reason or 'none given'}"
+        if len(detail) > _LONGEST_REQUEST:
+            progress.warn("A request to leave the sandbox was too long for anyone to check, and was declined.")
+            return False
+        with progress.ledger.together():
+            gate = progress.ledger.open_gate(progress.step, "sandbox", progress.mask(detail))
+            progress.save(Cause.SANDBOX_REQUEST)
+        progress.log("gate", detail)
+        progress.show("Waiting for the owner.")
+        asked = time.monotonic()
+        # The owner decides in another process.
+        while (decision := progress.ledger.gate(gate.id).state) == "open":
+            if progress.stopped.wait(_GATE_POLL_SECONDS):
+                return False
+            if time.monotonic() - asked > _OWNER_SECONDS:
+                progress.stop(Cause.DEADLINE, "The owner did not decide within an hour.")
+        progress.deadline += time.monotonic() - asked
+        progress.show("Thinking.")
+        if decision != "approved":
+            progress.warn(f"Codex was refused leave to {wish}: {request.text[:200]}")
+        return decision == "approved"
+
+    def _watch(self, event: Event) -> None:
+        verb = _ACTIVITIES.get(event.kind)
+        self._progress.show(f"{verb}: {event.text}" if verb else event.text)
+        status = f"exit code {event.exit_code}" if event.exit_code is not None else "" if event.ok else "failed"
+        self._progress.log(event.kind, "\n".join(filter(None, (event.text, event.output, status))))
+        if event.kind in ("ran", "edited"):
+            self._last_tool = event
+
+    def _record(self, outcome: Outcome) -> None:
+        progress, known = self._progress, self._progress.outcome
+        known["summary"] = progress.mask(outcome.message)
+        spent = known.get("usage", Usage(input_tokens=0, cached_input_tokens=0, output_tokens=0))
+        known["usage"] = Usage(
+            input_tokens=spent["input_tokens"] + outcome.usage.input_tokens,
+            cached_input_tokens=spent["cached_input_tokens"] + outcome.usage.cached_input_tokens,
+            output_tokens=spent["output_tokens"] + outcome.usage.output_tokens,
+        )
+        known["findings"] = [
+            Finding(
+                file=found.path,
+                line=found.line,
+                end_line=found.end_line,
+                priority=found.priority,
+                title=progress.mask(found.title),
+                body=progress.mask(found.body),
+            )
+            for found in outcome.findings
+        ]
+        if outcome.findings:
+            progress.warn(f"The review has findings: {len(outcome.findings)}.")
+        last = self._last_tool
+        # `completed` means only that the model stopped. Validations, where there are any, judge better than this.
+        if last and not last.ok and not progress.step.task.validations:
+            progress.warn(f"The last thing that Codex tried failed: {last.text[:200]}")

@@ -1,0 +1,77 @@
+"""Without git, a run works in the workspace itself. Each attempt is a checkpoint, like a command."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.planner.records import Changes, Landing, Run, Step
+from chatgpt_codex.workspace.history import Author, Outcome, Span
+from chatgpt_codex.workspace.tools import WorkspaceTools
+
+_DIFF_BYTES = 64 << 20
+
+
+class InPlace:
+    def __init__(self, workspace: WorkspaceTools, run: Run) -> None:
+        self._history = workspace.history
+        self._run = run
+
+    def prepare(self) -> Run:
+        return self._run
+
+    def begin(self, step: Step) -> list[str]:
+        return [*_standing(step), self._span(step).checkpoint]
+
+    def changes(self, step: Step) -> Changes:
+        outcomes = [self._history.finish(mark) for mark in step.marks]
+        files = sorted({path for outcome in outcomes for path in outcome.changed_files})
+        diff = "".join(self._history.diff(mark, _DIFF_BYTES) for mark in step.marks)
+        checkpoint = next((outcome.checkpoint for outcome in reversed(outcomes) if outcome.changed_files), "")
+        return Changes(files, diff.encode(), outcomes[-1].notes, checkpoint)
+
+    def undo(self, step: Step, paths: Sequence[str]) -> Changes:
+        """A checkpoint is undone whole."""
+        self._undo(step.marks, Author(step.author_id, step.author_name))
+        return Changes([], b"", [])
+
+    @contextlib.contextmanager
+    def validating(self, step: Step) -> Iterator[None]:
+        """What they write stays, as the owner may be saving files meanwhile. It joins the step's checkpoint."""
+        span = self._span(step, Outcome(step.marks[-1], step.outcome["changed_files"], []))
+        try:
+            yield
+        finally:
+            span.finish()
+
+    def apply(self, steps: Sequence[Step], author: Author) -> Landing:
+        files = sorted({path for step in steps for path in step.outcome.get("changed_files", ())})
+        note = "The run worked in place, so its changes were already there, each step's under its own checkpoint."
+        return Landing(run_id=self._run.id, state="applied", changed_files=files, notes=[note])
+
+    def keep(self, steps: Sequence[Step]) -> Landing:
+        raise BridgeError("conflict", phrase("runs.no_branch"))
+
+    def discard(self, steps: Sequence[Step], author: Author) -> Landing:
+        files = self._undo([mark for step in steps for mark in _standing(step)], author)
+        return Landing(run_id=self._run.id, state="discarded", changed_files=files)
+
+    def _span(self, step: Step, after: Outcome | None = None) -> Span:
+        deadline = time.monotonic() + step.task.timeout_seconds
+        span = self._history.begin(Author(step.author_id, step.author_name), step.id, deadline, after)
+        if not span.checkpoint:
+            raise BridgeError("os_error", "The bridge cannot record a checkpoint, so nothing ran. Is the disk full?")
+        return span
+
+    def _undo(self, marks: Sequence[str], author: Author) -> list[str]:
+        return sorted(
+            {path for mark in reversed(marks) for path in self._history.undo_span(author, mark).changed_files}
+        )
+
+
+def _standing(step: Step) -> list[str]:
+    """The checkpoints whose changes are still the step's."""
+    return step.marks if step.outcome.get("changed_files") else []

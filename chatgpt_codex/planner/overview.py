@@ -1,0 +1,20 @@
+"""The ledger as another process should read it: without a bridge, nothing is really at work."""
+
+from __future__ import annotations
+
+from chatgpt_codex.planner.ledger import Ledger
+from chatgpt_codex.planner.records import Gate, Run, Step
+from chatgpt_codex.planner.states import Cause
+from chatgpt_codex.state.home import State
+
+
+def current_steps(state: State, run: Run) -> list[Step]:
+    steps = Ledger(state.store).steps(run.id)
+    if steps and steps[-1].live and not state.is_serving():
+        steps[-1] = steps[-1]._replace(cause=Cause.BRIDGE_STOPPED)
+    return steps
+
+
+def waiting_gates(state: State) -> list[Gate]:
+    """Oldest first. A request to leave the sandbox dies with the Codex that made it."""
+    return [gate for gate in Ledger(state.store).open_gates() if gate.kind != "sandbox" or state.is_serving()]

@@ -1,0 +1,137 @@
+"""Admitting tasks and queueing them. The caller, never the bridge, decides what comes next."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from chatgpt_codex.codex.client import app_server, require_login
+from chatgpt_codex.commands.executor import CommandExecutor
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.planner.audit import Bounds
+from chatgpt_codex.planner.decisions import Decisions
+from chatgpt_codex.planner.ledger import Ledger
+from chatgpt_codex.planner.prompts import note_for_retry, verdict_on
+from chatgpt_codex.planner.records import Run, Step, Task
+from chatgpt_codex.planner.scheduler import Scheduler
+from chatgpt_codex.planner.states import Cause
+from chatgpt_codex.planner.worktree import can_isolate, remove_worktree
+from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.ids import new_id, unknown_id
+from chatgpt_codex.workspace.history import Author
+from chatgpt_codex.workspace.tools import WorkspaceTools
+
+MAX_WORKTREES = 100
+_LONGEST_NAME = 200
+
+
+class Sender(NamedTuple):
+    author: Author
+    credential: str
+    request_id: str
+
+
+class Planner:
+    """Only the bridge that holds the serve lock makes one: it takes every step that is at work for an orphan."""
+
+    def __init__(
+        self, state: State, executor: CommandExecutor, workspace_of: Callable[[Config, str], WorkspaceTools]
+    ) -> None:
+        self._state, self._executor, self._named_workspace = state, executor, workspace_of
+        self.ledger = Ledger(state.store)
+        self.decisions = Decisions(state, self._workspace_of)
+        self.scheduler = Scheduler(state, executor, self._workspace_of)
+        self.scheduler.recover()
+        for run in self.ledger.runs():
+            if run.state != "open":
+                remove_worktree(state, run)
+
+    def obstacles(self, workspace: WorkspaceTools) -> list[str]:
+        """Why a task would fail now, before Codex gets to it."""
+        found = []
+        if not self._state.may_run(workspace.name):
+            found.append("The owner does not allow writing and commands here; `chatgpt-codex authorize` changes that.")
+        checks: list[Callable[[], None]] = [lambda: self._executor.admit(workspace, ""), _require_codex_login]
+        for check in checks:
+            try:
+                check()
+            except BridgeError as error:
+                found.append(error.message)
+        return found
+
+    def start_run(self, workspace: WorkspaceTools) -> Run:
+        return self.ledger.save_run(self._new_run(workspace))
+
+    def submit(self, workspace: WorkspaceTools, run_id: str | None, task: Task, sender: Sender) -> Step:
+        """Queue a task. A repeated `request_id` gets the first step; without one, so does a resend while it lives."""
+        self._admit(workspace, task)
+        identity = [sender.credential, sender.request_id] if sender.request_id else [sender.author.id, run_id, task]
+        request = hashlib.sha256(json.dumps([workspace.name, str(workspace.root), identity]).encode()).hexdigest()
+        fresh = contextlib.nullcontext(self._new_run(workspace)) if run_id is None else self.decisions.holding(run_id)
+        with fresh as run, self.ledger.together():
+            step = self.ledger.step_for(request)
+            if step is None or not (sender.request_id or step.live):
+                step = self._queue(run, task, sender.author, request)
+            elif step.task != task or run_id not in (None, step.run_id):
+                raise BridgeError("conflict", f"That `request_id` belongs to another task, {step.id}. Send a new one.")
+        self.scheduler.dispatch()
+        return step
+
+    def retry(self, step_id: str, message: str) -> None:
+        """A resend, which finds the step at work, changes nothing."""
+        with self.decisions.holding(self.ledger.step(step_id).run_id) as run, self.ledger.together():
+            step = self.ledger.steps(run.id)[-1]
+            if step.id != step_id:
+                raise BridgeError("conflict", f"Only a run's last step, {step.id}, can be retried. Submit a new task.")
+            if not step.live:
+                self.decisions.require_idle(run, decided=False)
+                self.ledger.requeue(step, Cause.RETRIED, note_for_retry(step, message))
+        self.scheduler.dispatch()
+
+    def activity(self, step: Step) -> str:
+        attempt = self.scheduler.attempt(step.id)
+        return attempt.progress.activity if attempt else "Queued behind the steps of other runs."
+
+    def close(self) -> None:
+        self.scheduler.close()
+
+    def _admit(self, workspace: WorkspaceTools, task: Task) -> None:
+        if not task.goal.strip():
+            raise BridgeError("invalid_arguments", "Argument `goal` is blank. Say what Codex is to do.")
+        Bounds(task)
+        self._executor.admit(workspace, "")
+        for validation in task.validations:
+            if not (0 < len(validation["name"]) <= _LONGEST_NAME and validation["command"].strip()):
+                message = f"Each validation needs a `command`, and a `name` of 1 to {_LONGEST_NAME} characters."
+                raise BridgeError("invalid_arguments", message)
+            self._executor.admit(workspace, validation["command"])
+
+    def _new_run(self, workspace: WorkspaceTools) -> Run:
+        return Run(new_id("run"), workspace.name, str(workspace.root), time.time(), can_isolate(workspace.root))
+
+    def _queue(self, run: Run, task: Task, author: Author, request: str) -> Step:
+        self.decisions.require_idle(run, decided=True)
+        if run.isolated and not run.worktree:
+            held = [other.id for other in self.ledger.runs(run.workspace) if other.worktree]
+            if len(held) >= MAX_WORKTREES:
+                message = f"{len(held)} runs already hold a copy of this project. Call finish_run, as on {held[-1]}."
+                raise BridgeError("busy", message)
+        note, now = "".join(map(verdict_on, self.ledger.steps(run.id)[-1:])), time.time()
+        self.ledger.save_run(run)
+        return self.ledger.save_step(Step(new_id("step"), run.id, now, now, *author, request, task, {}, [], note=note))
+
+    def _workspace_of(self, run: Run) -> WorkspaceTools:
+        config = self._state.config.read()
+        if not run.is_shared(config):
+            raise unknown_id()
+        return self._named_workspace(config, run.workspace)
+
+
+def _require_codex_login() -> None:
+    with app_server() as server:
+        require_login(server)
