@@ -27,7 +27,7 @@ class Page:
 <form method="post" action="?{escape(query)}">
 <fieldset><legend>{self._text("access")}</legend>{choices}</fieldset>
 <label class="heading" for="code">{self._text("code")}</label>
-<input id="code" name="code" placeholder="XXXXX-XXXXX" required autofocus autocomplete="off" spellcheck="false"
+<input id="code" name="code" placeholder="XXXXX-XXXXX" required autocomplete="off" spellcheck="false"
  autocapitalize="characters" aria-describedby="hint">
 {problem}
 <p id="hint" class="note">{self._text("code_hint")} <code>chatgpt-codex pair</code></p>

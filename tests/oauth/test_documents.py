@@ -1,7 +1,8 @@
 import socket
 import unittest
+from unittest import mock
 
-from chatgpt_codex.oauth.documents import is_public
+from chatgpt_codex.oauth.documents import Documents, is_public
 from oauth.case import OAuthCase
 from support.oauth import browse
 
@@ -13,6 +14,14 @@ class AddressTest(unittest.TestCase):
         private += " ::ffff:127.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:a00:1:: 2001::1"
         self.assertEqual([address for address in private.split() if is_public(address)], [])
         self.assertTrue(is_public("93.184.216.34") and is_public("2606:2800:220:1::1"))
+
+    def test_chatgpt_and_claude_are_known_without_a_fetch(self):
+        with mock.patch("socket.getaddrinfo", side_effect=AssertionError("nothing may be looked up")):
+            for name, url, redirect in (
+                ("ChatGPT", "chatgpt.com/oauth/client.json", "https://chatgpt.com/connector_platform_oauth_redirect"),
+                ("Claude Code", "claude.ai/oauth/claude-code-client-metadata", "http://localhost:5123/callback"),
+            ):
+                self.assertEqual(Documents().client("https://" + url, redirect, "source").name, name)
 
 
 class DocumentTest(OAuthCase):
@@ -26,12 +35,9 @@ class DocumentTest(OAuthCase):
             trap.setblocking(False)
             self.assertRaises(BlockingIOError, trap.accept)
 
-    def test_chatgpt_signs_in_with_no_fetch_unless_documents_are_switched_off(self):
-        self.client.id = "https://chatgpt.com/oauth/client.json"
-        self.client.redirect = "https://chatgpt.com/connector_platform_oauth_redirect"
-        self.assertIn("“ChatGPT”", browse(self.client.page_url()).body.decode())
-        self.assertEqual(self.status_with(self.sign_in()), 200)
+    def test_the_owner_can_switch_documents_off(self):
         self.configure(oauth_client_metadata=False)
-        self.assertEqual(browse(self.client.page_url()).status, 400)
+        answer = browse(self.client.page_url(client_id=f"https://127.0.0.1:{self.bridge.port}/client.json"))
+        self.assertIn(b"not registered", answer.body)
         server = self.bridge.request("/.well-known/oauth-authorization-server").json()
         self.assertFalse(server["client_id_metadata_document_supported"])

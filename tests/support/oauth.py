@@ -1,24 +1,22 @@
 """An OAuth client and its owner's browser, played by hand so that a test can get any step wrong."""
 
+import asyncio
 import base64
 import contextlib
 import hashlib
-import http.client
 import secrets
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from chatgpt_codex.outbound import Answer
+from chatgpt_codex.outbound import Answer, connect
+from support.needs import need_module
 
 REDIRECT = "https://client.example/callback"
 
 
-def browse(url, form=None, headers=None, context=None):
+def browse(url, form=None, headers=None):
     """GET `url`, or POST a form to it. Redirects are not followed."""
     parts = urlsplit(url)
-    if parts.scheme == "https":
-        connection = http.client.HTTPSConnection(parts.netloc, timeout=60, context=context)
-    else:
-        connection = http.client.HTTPConnection(parts.netloc, timeout=60)
+    connection = connect(url, 60)
     sent = {"Content-Type": "application/x-www-form-urlencoded", **(headers or {})}
     with contextlib.closing(connection):
         method, body = ("GET", None) if form is None else ("POST", _encode(form))
@@ -74,3 +72,19 @@ class OAuthClient:
 
     def _token(self, form):
         return browse(self.url + "/oauth/token", {"client_id": self.id, **form})
+
+
+def official_auth(pairing_code):
+    """OAuth for the official `mcp` client, with the owner played by a browser that asks `pairing_code()`."""
+    oauth, httpx = need_module("mcp.client.oauth"), need_module("httpx2")
+    visits = []
+
+    async def visit(url):
+        async with httpx.AsyncClient(follow_redirects=True, timeout=60) as browser:
+            page = await browser.get(url)
+            await browser.post(page.url, data={"code": pairing_code()})
+
+    async def open_url(url):
+        visits.append(asyncio.create_task(visit(url)))
+
+    return oauth.BrowserAuth("Official client", open_url=open_url)

@@ -6,7 +6,9 @@ import ssl
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest import mock
 
+from chatgpt_codex.outbound import tls_context
 from support.needs import need_program
 from support.scratch import wait_until
 
@@ -39,6 +41,7 @@ class TlsProxy:
     """
 
     def __init__(self, case, upstream):
+        self._case = case
         self._folder = Path(tempfile.mkdtemp(prefix="caddy-", dir=case.scratch))
         self.port = free_port()
         self.url = f"https://localhost:{self.port}"
@@ -49,6 +52,15 @@ class TlsProxy:
 
     def context(self):
         return ssl.create_default_context(cafile=self.ca_file)
+
+    def trust(self):
+        """Make this process trust the proxy, and every process that the case starts from now on."""
+        self._case.env.update(self.env)
+        patch = mock.patch.dict(os.environ, self.env)
+        patch.start()
+        tls_context.cache_clear()
+        self._case.addCleanup(tls_context.cache_clear)
+        self._case.addCleanup(patch.stop)
 
     def start(self, upstream):
         """After `stop`, this serves the same address with the same certificate again."""

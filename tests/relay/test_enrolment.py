@@ -1,0 +1,85 @@
+import json
+from pathlib import Path
+
+from support import wait_until
+from support.relay import Machine, RelayCase
+
+
+class EnrolmentTest(RelayCase):
+    def enroll(self, name):
+        return self.cli_json("relay", "enroll", name)["join"]
+
+    def test_a_running_bridge_joins_shares_and_leaves(self):
+        laptop = Machine(self, "laptop").serve()
+        self.assertIn("has joined no relay", laptop.cli("connector", "share", "project", expect=1).stderr)
+        laptop.cli("connector", "join", self.enroll("laptop"))
+        self.assertEqual(self.online(), {})
+        self.refused("unknown_workspace", "read_file", path="who.txt", workspace=laptop.instance)
+        laptop.cli("connector", "share", "nowhere", expect=1)
+        self.assertIn(laptop.instance, laptop.cli("connector", "share", "project").stdout)
+        self.assertEqual((self.online(), self.who()), ({laptop.instance: True}, "laptop"))
+        self.assertEqual(self.cli_json("relay", "status")["machines"][0]["online"], True)
+        laptop.cli("connector", "unshare", "project")
+        self.assertEqual(self.online(), {})
+        laptop.cli("connector", "leave")
+        self.assertEqual(self.cli_json("relay", "status")["machines"], [])
+
+    def test_a_join_string_works_once_and_not_for_long(self):
+        first, second, join = Machine(self, "first"), Machine(self, "second"), self.enroll("first")
+        first.cli("connector", "join", join)
+        self.assertIn("already used", second.cli("connector", "join", join, expect=1).stderr)
+        late = self.enroll("second")
+        self.relay_state.store.execute("UPDATE relay_invitations SET expires = expires - 901")
+        self.assertIn("too old", second.cli("connector", "join", late, expect=1).stderr)
+        self.assertIn("not a join string", second.cli("connector", "join", "nonsense", expect=1).stderr)
+        self.cli("relay", "enroll", "a/b", expect=1)
+
+    def test_a_join_string_is_not_sent_in_the_clear(self):
+        # This test's own relay, under a spelling that is not taken for loopback.
+        done = Machine(self, "laptop").cli("connector", "join", f"cgj_x@http://127.1:{self.bridge.port}", expect=1)
+        self.assertIn("not encrypted", done.stderr)
+
+    def test_a_revoked_machine_is_gone_at_once_until_it_joins_again(self):
+        laptop = self.machine("laptop")
+        self.cli("relay", "revoke", "laptop")
+        self.refused("unknown_workspace", "read_file", path="who.txt", workspace=laptop.instance)
+        self.assertIn("has revoked this machine", laptop.cli("connector", "share", "project", expect=1).stderr)
+        self.cli("relay", "revoke", "laptop", expect=1)
+        laptop.cli("connector", "join", self.enroll("laptop"))
+        self.assertEqual(self.online(), {})
+        laptop.cli("connector", "share", "project")
+        self.assertEqual(self.who(), "laptop")
+
+    def test_the_machine_itself_keeps_the_relay_to_what_is_shared(self):
+        laptop = self.machine("laptop")
+        laptop.cli("workspace", "add", "private", self.project)
+        self.assertEqual(self.call("workspace_status")["workspaces"], [laptop.instance])
+        self.relay_state.store.execute("UPDATE relay_machines SET workspaces = 'project private'")
+        self.assertIn("On `laptop`", self.refused("unknown_workspace", "list_files", workspace="laptop/private"))
+        key = json.loads(Path(laptop.env["CHATGPT_CODEX_HOME"], "connector.json").read_bytes())["key"]
+        self.assertEqual(laptop.bridge.request("/list_files", {}, token=key).status, 401)
+        self.assertEqual(laptop.bridge.request("/relay/v1/call", {}, token="").status, 401)
+        self.assertEqual(self.bridge.request("/list_instances", {}, token=key).status, 401)
+
+    def test_a_name_given_to_another_folder_is_not_shared(self):
+        laptop = self.machine("laptop")
+        laptop.cli("workspace", "remove", "project")
+        laptop.cli("workspace", "add", "project", self.project)
+        self.refused("unknown_workspace", "list_files", workspace=laptop.instance)
+
+    def test_leaving_ends_access_even_while_the_relay_is_down(self):
+        laptop = self.machine("laptop")
+        self.bridge.stop()
+        self.assertIn("could not be told", laptop.cli("connector", "leave").stdout)
+        self.serve("--port", self.bridge.port)
+        self.refused("machine_offline", "list_files")
+
+    def test_a_bridge_that_starts_while_the_relay_is_down_tells_it_later(self):
+        laptop = self.machine("laptop")
+        laptop.bridge.stop()
+        self.bridge.stop()
+        laptop.serve()
+        wait_until(lambda: "cannot be reached" in laptop.bridge.output)
+        self.serve("--port", self.bridge.port)
+        wait_until(lambda: self.online()[laptop.instance])
+        self.assertEqual(self.who(), "laptop")
