@@ -1,0 +1,169 @@
+"""What one command may read and write, whichever back end enforces it. It is drawn up afresh for each command."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from chatgpt_codex.commands.access import Access, Rules, access_around, access_to, is_within, parents
+from chatgpt_codex.commands.repository import committed_versions, git_config, git_settings
+from chatgpt_codex.commands.scratch import Scratch, prepare_scratch
+from chatgpt_codex.commands.toolchains import Toolchains, credentials_in, find_toolchains
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.permissions import Allowed
+from chatgpt_codex.workspace.inventory import Guarded, Inventory
+from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.repository import Repository, find_repository
+from chatgpt_codex.workspace.sensitive import TOOL_SETTINGS
+from chatgpt_codex.workspace.tools import WorkspaceTools
+
+__all__ = ["Access", "Confinement", "confine"]
+
+# What a planner's work tree borrows from its workspace, as git does not check it out.
+_INSTALLED = (".venv", "venv", "node_modules")
+_FILES_JUDGED_SINGLY = 200
+
+
+class Confinement(NamedTuple):
+    workspace: str
+    root: Path
+    origin: Path
+    """The workspace's own folder; `root` differs for a planner's work tree."""
+    rules: Rules
+    network: bool
+    scratch: Scratch
+    git_config: str
+    aliases: Mapping[str, str]
+    """Links on this machine that lead to readable paths."""
+    secrets: Sequence[str]
+    """The hidden secret files under `root`, relative to it."""
+    stand_ins: Mapping[str, str]
+    """For a hidden file that git tracks, a copy of the version that git holds, which is no secret."""
+    settings: Mapping[str, str]
+    """The protected settings that exist, each with its target if it is a link."""
+    find_settings: Callable[[], Mapping[str, str]]
+    """`settings` as they are by now."""
+
+    @property
+    def guarded(self) -> list[str]:
+        """The paths that are kept from a command inside a folder that it can write."""
+        rules = self.rules
+        return [p for p in rules if rules[p] is not Access.WRITE and access_around(rules, p) is Access.WRITE]
+
+    @property
+    def pinned(self) -> set[str]:
+        """The folders that must not be renamed, lest a guarded path move out from under its rule."""
+        above = {parent for path in self.guarded for parent in parents(path)}
+        return {path for path in above if path not in self.rules and access_to(self.rules, path) is Access.WRITE}
+
+
+def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None) -> Confinement:
+    """For a command in the workspace, or in `folder`, a work tree of it."""
+    allowed, toolchains = state.permissions.read().of(workspace.name), find_toolchains(state)
+    root = workspace.root if folder is None else folder.resolve()
+    links = toolchains.in_home if allowed.network else {**toolchains.in_home, **toolchains.downloads}
+    scratch = prepare_scratch(state, workspace.root, allowed.network, links)
+    repository = find_repository(root)
+    rules = _surroundings(state, workspace.root, allowed, toolchains)
+    rules.update(_own_folders(workspace, root, repository))
+    rules.update({str(scratch.home): Access.WRITE, str(scratch.temp): Access.WRITE, str(scratch.given): Access.READ})
+    rules.update(dict.fromkeys(map(str, state.private_paths), Access.NONE))
+
+    survey = workspace.inventory.guarded if root == workspace.root else functools.partial(_survey, root, allowed)
+    guarded = survey()
+    secrets, stand_ins = _secrets(state, workspace, root, repository, guarded)
+    rules.update((str(root / name), Access.NONE) for name in secrets)
+
+    git_folders = [root / ".git", *(Path(path, ".git") for path in allowed.writable_folders)]
+    git_folders += [repository.common_dir] if repository and repository.top == root else []
+    settings = _settings(root, guarded, git_folders, allowed)
+    protected = [os.path.realpath(path) if target else path for path, target in settings.items()]
+    rules.update({p: Access.READ for p in protected if access_to(rules, p) is Access.WRITE and os.path.exists(p)})
+    return Confinement(
+        workspace=workspace.name,
+        root=root,
+        origin=workspace.root,
+        rules=rules,
+        network=allowed.network,
+        scratch=scratch,
+        git_config=git_config(state, scratch, workspace.root, secrets),
+        aliases={path: real for path, real in toolchains.readable.items() if path != real},
+        secrets=secrets,
+        stand_ins={str(root / n): scratch.give("tracked", held) for n, held in stand_ins.items()},
+        settings=settings,
+        find_settings=lambda: _settings(root, survey(), git_folders, allowed),
+    )
+
+
+def _surroundings(state: State, root: Path, allowed: Allowed, toolchains: Toolchains) -> dict[str, Access]:
+    """Everything but the workspace: the system, toolchains and opened folders, less what is private in them."""
+    opened = {path: Access.READ for path in allowed.folders if os.path.realpath(path) == path}
+    opened.update({path: Access.WRITE for path in allowed.writable_folders if os.path.realpath(path) == path})
+    opened = {path: access for path, access in opened.items() if os.path.exists(path)}
+    rules = {path: Access.READ for path in toolchains.readable.values() if access_to(opened, path) is Access.NONE}
+    rules.update(opened)
+    others = map(os.path.realpath, state.config.read().workspaces.values())
+    for path in (*toolchains.hidden, *others, *(found for folder in opened for found in credentials_in(folder))):
+        if path not in opened and access_to(rules, path) is not Access.NONE:
+            rules[path] = Access.NONE
+    closed = (str(root), str(state.home))
+    return {path: access for path, access in rules.items() if not any(is_within(path, own) for own in closed)}
+
+
+def _own_folders(workspace: WorkspaceTools, root: Path, repository: Repository | None) -> dict[str, Access]:
+    rules = {str(root): Access.WRITE}
+    if repository and repository.top == root and not repository.common_dir.is_relative_to(root):
+        rules[str(repository.common_dir)] = Access.WRITE if root == workspace.root else Access.READ
+    if root != workspace.root:
+        installed = [n for n in _INSTALLED if (workspace.root / n).is_dir() and not (workspace.root / n).is_symlink()]
+        secrets = [name for name in workspace.inventory.guarded().secrets if name.partition("/")[0] in installed]
+        rules[str(workspace.root)] = Access.NONE
+        rules.update((str(workspace.root / name), Access.READ) for name in installed)
+        rules.update((str(workspace.root / name), Access.NONE) for name in secrets)
+    return rules
+
+
+def _survey(root: Path, allowed: Allowed) -> Guarded:
+    with contextlib.closing(Inventory(PathSandbox(root, (), lambda: allowed))) as inventory:
+        return inventory.guarded()
+
+
+def _secrets(
+    state: State, workspace: WorkspaceTools, root: Path, repository: Repository | None, guarded: Guarded
+) -> tuple[list[str], dict[str, bytes]]:
+    """What to hide, and the versions that git holds of those among them that it tracks."""
+    # A link is judged by where it leads, and the state has a rule of its own.
+    tops = [n for n in guarded.secrets if not (root / n).is_symlink() and root / n not in state.private_paths]
+    files = {top: list(itertools.islice(_files_in(root, top), _FILES_JUDGED_SINGLY)) for top in tops}
+    versions = committed_versions(repository, root, [*itertools.chain(*files.values())]) if repository else {}
+    hidden = []
+    for top, names in files.items():
+        kept = [name for name in names if versions.get(name, b"") is not None and workspace.paths.is_hidden(name)]
+        # A folder is hidden whole unless git would then take files of its own for deleted.
+        whole = len(names) == _FILES_JUDGED_SINGLY or (kept == names and versions.keys().isdisjoint(names))
+        hidden += [top] if whole else kept
+    return hidden, {name: held for name in hidden if (held := versions.get(name)) is not None}
+
+
+def _files_in(root: Path, top: str) -> Iterator[str]:
+    paths = (root / top).rglob("*") if (root / top).is_dir() else [root / top]
+    return (path.relative_to(root).as_posix() for path in paths if not path.is_symlink() and not path.is_dir())
+
+
+def _settings(root: Path, guarded: Guarded, git_folders: Sequence[Path], allowed: Allowed) -> dict[str, str]:
+    markers = {*map(str, git_folders), *(str(root / name) for name in guarded.repositories)}
+    paths = [path for marker in markers for path in git_settings(marker)]
+    if not allowed.tool_settings:
+        paths += (str(root / name) for name in guarded.settings)
+        # A link named `.vscode` would make settings of files that go by other names.
+        paths += filter(os.path.islink, {os.path.join(root, name.partition("/")[0]) for name in TOOL_SETTINGS})
+    found = {}
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            found[path] = os.readlink(path) if os.path.islink(path) else ""
+    return found

@@ -1,0 +1,55 @@
+"""What the sandbox does for one workspace, and whether commands must first wait for the owner."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.commands.execution import Means
+from chatgpt_codex.commands.sandbox.backend import Gap
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.permissions import Allowed, authorize
+
+UNAVAILABLE = "unavailable"
+"""In place of the shell and the back end, when one that the owner named is missing."""
+
+
+class Description(NamedTuple):
+    shell: str
+    sandbox: str
+    network: bool
+    summary: str
+    gaps: tuple[Gap, ...] = ()
+    waiting: tuple[Gap, ...] = ()
+    """The gaps that the owner has yet to accept."""
+
+    def require_consent(self) -> None:
+        if self.waiting:
+            raise BridgeError("consent_required", self.summary)
+
+
+def describe(workspace: str, allowed: Allowed, means: Means, confine: Callable[[], Confinement]) -> Description:
+    shell, backend = means
+    gaps = tuple(backend.gaps(allowed.network, confine))
+    waiting = () if allowed.unconfined else tuple(gap for gap in gaps if gap.name not in allowed.accepted)
+    if waiting:
+        command = f"chatgpt-codex authorize --workspace {workspace} --accept {' '.join(gap.name for gap in waiting)}"
+        summary = phrase("sandbox.waiting", name=backend.name, gaps=_in_turn(waiting), command=command)
+    elif not backend.confines:
+        summary = phrase("sandbox.off")
+    else:
+        summary = phrase("sandbox.on", network=phrase("sandbox.online" if allowed.network else "sandbox.offline"))
+        summary = phrase("sandbox.but", summary=summary, gaps=_in_turn(gaps)) if gaps else summary
+    return Description(shell.name, backend.name, allowed.network or not backend.confines, summary, gaps, waiting)
+
+
+def accept(state: State, workspace: str, gaps: Sequence[Gap]) -> None:
+    authorize(state.permissions, workspace, additions={"accepted": [gap.name for gap in gaps]})
+
+
+def _in_turn(gaps: Sequence[Gap]) -> str:
+    return functools.reduce(lambda a, b: phrase("sandbox.both", first=a, second=b), (gap.text for gap in gaps))

@@ -1,0 +1,107 @@
+"""One order under one back end: starting it, what ends it early, and what its result must say."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from chatgpt_codex.commands.access import Access, access_to
+from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.commands.environment import command_environment
+from chatgpt_codex.commands.hints import sandbox_hints
+from chatgpt_codex.commands.job import JobState
+from chatgpt_codex.commands.log import Log
+from chatgpt_codex.commands.order import Order
+from chatgpt_codex.commands.sandbox.backend import PYTHON, Backend, Launch
+from chatgpt_codex.commands.settings_guard import SettingsGuard
+from chatgpt_codex.commands.shell import Shell
+from chatgpt_codex.commands.streams import Streams, on_terminal, open_streams
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.process import ProcessTree
+from chatgpt_codex.state.home import State
+
+_SEARCHED_BYTES = 12_000
+# The share of a job's time that sweeps may take, which matters where each has to scan a large tree.
+_SWEEP_SHARE = 0.05
+
+
+class Means(NamedTuple):
+    shell: Shell
+    backend: Backend
+
+
+class Execution:
+    def __init__(self, state: State, order: Order, means: Means, confinement: Confinement) -> None:
+        self._state, self._order, self._means, self._confinement = state, order, means, confinement
+        self._cwd = confinement.root / order.cwd
+        self._guard = SettingsGuard(confinement) if means.backend.confines else None
+        self._sweeping = threading.Lock()
+        self._next_sweep = self._expiry = 0.0
+        self._replaced: str | None = None
+
+    def spawn(self) -> tuple[ProcessTree, Streams]:
+        order, (shell, backend), confinement = self._order, self._means, self._confinement
+        if not self._cwd.is_dir():
+            raise BridgeError("not_found", f"`cwd` must be a folder, and `{order.cwd}` is none.")
+        argv = on_terminal(shell.argv(order.command)) if order.interactive else shell.argv(order.command)
+        launch = Launch(argv, command_environment(confinement, self._cwd, backend.confines), str(self._cwd))
+        with contextlib.ExitStack() as cleanup, contextlib.ExitStack() as on_failure:
+            launch = backend.wrap(launch, _with_python(confinement) if order.interactive else confinement, cleanup)
+            streams = open_streams(order.interactive, cleanup)
+            for descriptor in filter(None, (streams.output, streams.input)):
+                on_failure.callback(os.close, descriptor)
+            tree = ProcessTree(
+                launch.argv,
+                cwd=launch.cwd,
+                env=launch.env,
+                stdin=streams.child_input,
+                stdout=streams.child_output,
+                pass_fds=launch.pass_fds,
+                contained=backend.contained,
+            )
+            on_failure.pop_all()
+        self._expiry = time.monotonic() + order.timeout_seconds
+        return tree, streams
+
+    def objection(self) -> str:
+        now = time.monotonic()
+        if now >= self._expiry:
+            return "timeout"
+        if not self._order.may_go_on():
+            return "revoked"
+        if self._guard and now >= self._next_sweep:
+            self._sweep()
+            self._next_sweep = now + (time.monotonic() - now) / _SWEEP_SHARE
+        if self._guard and self._means.backend.mounts:
+            self._replaced = self._replaced or self._guard.replaced()
+        return "replaced" if self._replaced else ""
+
+    def notes(self, job: JobState, log: Log) -> list[str]:
+        """For a job whose tree is gone."""
+        notes = self._sweep()
+        if job.ended_by == "replaced":
+            notes.append(f"Sandbox: stopped, as `{self._replaced}` was replaced from outside. Run the command again.")
+        # A later part of the line may have hidden the failure.
+        may_have_failed = job.exit_code or any(joint in self._order.command for joint in "|;\n")
+        if self._guard and may_have_failed and log.size:
+            notes += sandbox_hints(self._state, self._confinement, self._cwd, log.excerpt(_SEARCHED_BYTES).text)
+        return notes
+
+    def _sweep(self) -> list[str]:
+        with self._sweeping:
+            try:
+                return self._guard.sweep() if self._guard else []
+            except (OSError, BridgeError) as error:
+                return [f"Sandbox: new tool settings could not be looked for ({error}). Tell the user."]
+
+
+def _with_python(confinement: Confinement) -> Confinement:
+    """The bridge's interpreter sets a terminal up from inside the sandbox."""
+    needed = (PYTHON[0], os.path.realpath(Path(sys.base_prefix, "lib")))
+    missing = {path: Access.READ for path in needed if access_to(confinement.rules, path) is Access.NONE}
+    return confinement._replace(rules={**confinement.rules, **missing})

@@ -1,0 +1,104 @@
+"""Telling from a command's output that the sandbox stopped it, and what the owner would run to allow it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from chatgpt_codex.commands.access import Access, access_to, is_within, parents
+from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.repository import find_repository
+from chatgpt_codex.workspace.sensitive import Rules, is_git_data
+
+_NO_NETWORK = re.compile(
+    r"(?i)network is unreachable|could ?n.t (?:resolve|connect)|failure in name resolution|name or service not known"
+    r"|nodename nor servname|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dns error|failed to lookup address|UnknownHostException"
+    r"|unable to resolve host|dial (?:tcp|udp)|failed to connect to|socket.{0,200}\n?.{0,60}operation not permitted"
+)
+_REFUSED_LOCALLY = re.compile(r"(?i)connection refused|ECONNREFUSED|(?:connect to|dial tcp) (?:localhost|127\.0\.0\.1)")
+_DENIED = re.compile(
+    r"(?i)permission denied|not permitted|read-only file system|resource busy|EACCES|EPERM|EROFS|EBUSY"
+)
+_ABSENT = re.compile(r"(?i)no such file|not found|ENOENT|does not exist|directory nonexistent")
+_PATH = re.compile(r"""'((?:\.\.)?/[^']+)'|"((?:\.\.)?/[^"]+)"|(?<![\w./])((?:\.\.)?/[^\s:'"`,)’]+)""")
+_MAX_LINES = 20
+
+
+def sandbox_hints(state: State, confinement: Confinement, cwd: Path, output: str) -> list[str]:
+    lines = [line[:1000] for line in output.split("\n") if _DENIED.search(line) or _ABSENT.search(line)][-_MAX_LINES:]
+    found = [
+        *_network(confinement, output),
+        *_repository_above(confinement, output),
+        *_guarded(confinement, "\n".join(lines)),
+        *(hint for line in lines for hint in _outside(state, confinement, cwd, line)),
+    ]
+    authorize = f"chatgpt-codex authorize --workspace {confinement.workspace}"
+    return [
+        f"Sandbox: {problem}." + (f" Only the owner can allow it, with `{authorize} {option}`." if option else "")
+        for problem, option in list(dict.fromkeys(found))[:3]
+    ]
+
+
+def _network(confinement: Confinement, output: str) -> Iterator[tuple[str, str]]:
+    if not confinement.network and _REFUSED_LOCALLY.search(output):
+        yield "the network is off, and a command reaches only the servers that it starts itself", "--allow network"
+    elif not confinement.network and _NO_NETWORK.search(output):
+        yield "the network is off", "--allow network"
+
+
+def _repository_above(confinement: Confinement, output: str) -> Iterator[tuple[str, str]]:
+    repository = find_repository(confinement.root) if "not a git repository" in output else None
+    if repository and access_to(confinement.rules, str(repository.top)) is Access.NONE:
+        yield "the git repository lies above the workspace", f"--writable-folder {shlex.quote(str(repository.top))}"
+
+
+def _guarded(confinement: Confinement, complaints: str) -> Iterator[tuple[str, str]]:
+    root = confinement.root
+    for name in confinement.secrets:
+        if _mentions(complaints, name):
+            yield f"`{name}` is secret, so it cannot be read, changed or moved", f"--secret {shlex.quote('/' + name)}"
+    for path in map(Path, confinement.settings if _DENIED.search(complaints) else ()):
+        name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.as_posix()
+        if name in complaints:
+            switch = "unconfined" if is_git_data(name) else "tool-settings"
+            yield f"`{name}` can make another tool run code, so it is read-only", f"--allow {switch}"
+    busy = "\n".join(line for line in complaints.split("\n") if "busy" in line.lower())
+    for path in map(Path, confinement.pinned):
+        if re.search(rf"(?<![\w.]){re.escape(path.name)}/?(?![\w./])", busy):
+            yield f"`{path.name}` holds a secret or protected file, so it cannot be moved", "--allow unconfined"
+
+
+def _mentions(text: str, name: str) -> bool:
+    return re.search(rf"(?<![\w.]){re.escape(name.rpartition('/')[2])}(?![\w.])", text) is not None
+
+
+def _outside(state: State, confinement: Confinement, cwd: Path, line: str) -> Iterator[tuple[str, str]]:
+    home, private_home = os.path.expanduser("~"), str(confinement.scratch.home)
+    # What comes before the first colon is the program that complains.
+    for groups in _PATH.findall(line.partition(": ")[2] or line)[:2]:
+        path = os.path.normpath(cwd / "".join(groups).replace(private_home, home))
+        access, exists = access_to(confinement.rules, path), os.path.exists(path)
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        if is_within(path, str(confinement.root)) or path in ("/", "/tmp") or path.startswith(("/proc", "/dev")):
+            continue
+        if access is Access.NONE and _is_never_offered(state, path):
+            yield f"`{path}` is private, and out of every command's reach", ""
+        elif "read-only" in line.lower() or "EROFS" in line or (_DENIED.search(line) and access is Access.READ):
+            folder = next(filter(os.path.isdir, (path, *parents(path))))
+            yield (
+                f"`{folder}` is outside the workspace, so it is not writable",
+                f"--writable-folder {shlex.quote(folder)}",
+            )
+        elif access is Access.NONE and exists:
+            yield f"`{path}` is outside the workspace", f"--folder {shlex.quote(path if folder == home else folder)}"
+        elif access is Access.NONE and os.path.isdir(folder) and folder not in ("/", "/tmp", home):
+            yield f"`{folder}` is outside the workspace", f"--writable-folder {shlex.quote(folder)}"
+
+
+def _is_never_offered(state: State, path: str) -> bool:
+    private = any(is_within(path, str(folder)) for folder in state.private_paths)
+    return private or Rules((), (), ()).is_hidden(Path(path).as_posix().lstrip("/"))

@@ -1,0 +1,81 @@
+"""Linux, through `bwrap`: private mounts, processes and network, and a seccomp filter."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+
+from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.commands.sandbox import seccomp
+from chatgpt_codex.commands.sandbox.backend import Backend, Gap, Launch
+from chatgpt_codex.commands.sandbox.landlock import launcher_argv, namespace_gaps, with_temp
+from chatgpt_codex.commands.sandbox.launcher import Orders, open_exactly
+from chatgpt_codex.commands.sandbox.mounts import Step, plan_mounts
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.programs import find_program
+
+_OPTION_OF = {"empty": "--tmpfs", "seal": "--remount-ro", "dev": "--dev", "proc": "--proc"}
+
+
+class Bubblewrap(Backend):
+    name = "bubblewrap"
+    contained = mounts = True
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+
+    def gaps(self, network: bool, confine: Callable[[], Confinement]) -> list[Gap]:
+        return namespace_gaps(network)
+
+    def wrap(self, launch: Launch, confinement: Confinement, cleanup: contextlib.ExitStack) -> Launch:
+        launch = with_temp(launch, confinement)
+        argv, descriptors = self._argv(plan_mounts(confinement), confinement.network, cleanup)
+        argv += ["--chdir", launch.cwd, "--", *launch.argv]
+        if confinement.network:
+            # Abstract sockets, such as the desktop's, come with the owner's network, and only Landlock closes them.
+            argv = launcher_argv(Orders(), argv, descriptors, cleanup)
+        return Launch(argv, launch.env, "/", descriptors)
+
+    def works(self) -> bool:
+        with contextlib.ExitStack() as cleanup:
+            steps = [Step("read", "/", "/"), Step("dev", "/dev"), Step("proc", "/proc")]
+            argv, descriptors = self._argv(steps, False, cleanup)
+            trial = [*argv, "/bin/sh", "-c", ":"]
+            return not subprocess.run(
+                trial, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=descriptors
+            ).returncode
+
+    def _argv(self, steps: list[Step], network: bool, cleanup: contextlib.ExitStack) -> tuple[list[str], list[int]]:
+        argv = [self._program, "--unshare-pid", "--unshare-ipc", *["--unshare-net"] * (not network)]
+        if sys.platform != "win32" and os.geteuid() == 0:
+            # Root keeps only what it takes to work in a project that another user owns.
+            argv += ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
+        descriptors = []
+
+        def passed(descriptor: int) -> str:
+            cleanup.callback(os.close, descriptor)
+            descriptors.append(descriptor)
+            return str(descriptor)
+
+        for kind, target, source in steps:
+            if kind == "link":
+                argv += ["--symlink", source, target]
+            elif source == os.devnull:
+                argv += ["--ro-bind", source, target]
+            elif source:
+                # By descriptor, as another command may be swapping the path for a link at this moment.
+                argv += ["--bind-fd" if kind == "write" else "--ro-bind-fd", passed(open_exactly(source)), target]
+            else:
+                argv += [_OPTION_OF[kind], target]
+        reader, writer = os.pipe()
+        with open(writer, "wb") as pipe:
+            pipe.write(seccomp.program())
+        return [*argv, "--seccomp", passed(reader)], descriptors
+
+
+def find_bubblewrap(state: State) -> Backend | None:
+    program = find_program(state, "bwrap") if seccomp.is_supported() else None
+    return backend if program and (backend := Bubblewrap(program)).works() else None

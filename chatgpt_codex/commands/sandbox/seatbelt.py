@@ -1,0 +1,69 @@
+"""macOS, through `sandbox-exec`. Later rules override earlier ones, and paths are parameters, never profile text."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+from collections.abc import Callable, Iterator
+from importlib import resources
+from pathlib import Path
+
+from chatgpt_codex.commands.access import Access
+from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.commands.sandbox.backend import Backend, Gap, Launch, gaps_named
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.programs import find_program
+
+_RULES = {
+    Access.NONE: "(deny file-read-data file-read-xattr file-map-executable file-write* (subpath {0}))",
+    Access.READ: "(allow file-read* file-map-executable (subpath {0})) (deny file-write* (subpath {0}))",
+    Access.WRITE: "(allow file-read* file-map-executable file-write* (subpath {0}))",
+}
+_PIN = "(deny file-write-unlink (literal {0}))"
+_OWN_SOCKETS = "(allow network-bind network-inbound network-outbound (subpath {0}))"
+_LOOPBACK = """(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))"""
+_NETWORK = """(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"
+  "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.networkd" "com.apple.ocspd"))"""
+
+
+class Seatbelt(Backend):
+    name = "seatbelt"
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+
+    def gaps(self, network: bool, confine: Callable[[], Confinement]) -> list[Gap]:
+        return [] if network else gaps_named("loopback")
+
+    def wrap(self, launch: Launch, confinement: Confinement, cleanup: contextlib.ExitStack) -> Launch:
+        lines, parameters = [_base(), _NETWORK if confinement.network else _LOOPBACK], []
+        for number, (template, path) in enumerate(_path_rules(confinement)):
+            lines.append(template.format(f'(param "P{number}")'))
+            parameters += ["-D", f"P{number}={path}"]
+        return launch._replace(argv=[self._program, "-p", "\n".join(lines), *parameters, "--", *launch.argv])
+
+
+def find_seatbelt(state: State) -> Backend | None:
+    """It is there on every Mac, but refuses to run inside another sandbox."""
+    program = find_program(state, "sandbox-exec", [Path("/usr/bin/sandbox-exec")])
+    if program is None:
+        return None
+    trial = [program, "-p", _base() + "(allow file-read* file-map-executable)", "--", "/bin/sh", "-c", ":"]
+    return (
+        None if subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True).returncode else Seatbelt(program)
+    )
+
+
+def _base() -> str:
+    return resources.files(__package__).joinpath("base.sb").read_text(encoding="utf-8")
+
+
+def _path_rules(confinement: Confinement) -> Iterator[tuple[str, str]]:
+    yield from ((_RULES[access], path) for path, access in sorted(confinement.rules.items()))
+    # A writable folder that is itself renamed would take its guarded files along.
+    tops = (path for path, access in confinement.rules.items() if access is Access.WRITE)
+    yield from ((_PIN, path) for path in (*sorted(confinement.pinned), *tops))
+    yield from ((_OWN_SOCKETS, str(path)) for path in (confinement.root, confinement.scratch.temp))

@@ -1,0 +1,79 @@
+"""A workspace's private folders, which last from one command to the next.
+
+Commands write `home` and `temp`, so the bridge reads nothing there and follows no link in them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.folders import pin
+
+_UNUSED_SECONDS = 30 * 86400
+
+
+class Scratch(NamedTuple):
+    home: Path
+    """Holds the caches, and links to the owner's toolchains."""
+    temp: Path
+    given: Path
+    """What the bridge writes for commands to read."""
+
+    def give(self, name: str, data: bytes) -> str:
+        """The path of a file that holds `data`. It is named by its content, so no running job sees one change."""
+        path = self.given / f"{name}-{hashlib.sha256(data).hexdigest()[:16]}"
+        if not path.exists():
+            draft = self.given / os.urandom(8).hex()
+            draft.write_bytes(data)
+            draft.chmod(0o600)
+            draft.replace(path)
+        return str(path)
+
+
+def prepare_scratch(state: State, workspace: Path, network: bool, links: Mapping[str, str]) -> Scratch:
+    """With the network there is another home, whose package caches are its own rather than links."""
+    scratch = _layout(state.home, workspace, network)
+    if not all(map(os.path.isdir, scratch)):
+        _furnish.cache_clear()
+    _furnish(state, scratch, tuple(links.items()), int(time.time() / 3600))
+    return scratch
+
+
+@functools.cache
+def _layout(state_home: Path, workspace: Path, network: bool) -> Scratch:
+    base = state_home / "scratch" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]
+    return Scratch(base / ("home-online" if network else "home"), base / "tmp", base / "given")
+
+
+@functools.lru_cache(maxsize=64)
+def _furnish(state: State, scratch: Scratch, links: tuple[tuple[str, str], ...], _hour: int) -> None:
+    base = scratch.home.parent
+    for folder in scratch:
+        state.folder(*folder.relative_to(state.home).parts)
+    os.utime(base)
+    for other in base.parent.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
+    # On Windows commands keep the owner's profile folder.
+    for name, target in links if sys.platform != "win32" else ():
+        with contextlib.suppress(OSError):
+            _link(scratch.home, name.split("/"), target)
+
+
+def _link(home: Path, names: list[str], target: str) -> None:
+    for depth, name in enumerate(names[:-1]):
+        with pin(str(home), names[:depth]) as folder, contextlib.suppress(FileExistsError):
+            folder.mkdir(name)
+    with pin(str(home), names[:-1]) as folder:
+        folder.symlink(target, names[-1])

@@ -1,0 +1,172 @@
+"""The tools that run commands and follow them."""
+
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Optional, TypedDict
+
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.tools.call import Call
+from chatgpt_codex.tools.caller import Effect
+from chatgpt_codex.tools.declaration import tool
+from chatgpt_codex.tools.schema import Bounds
+from chatgpt_codex.workspace.budget import CALL_SECONDS, CONTENT_BYTES, cost
+from chatgpt_codex.workspace.history import Author
+
+if TYPE_CHECKING:
+    from chatgpt_codex.commands.job import Job
+    from chatgpt_codex.tools.bridge import Bridge
+
+_DIFF_BYTES = 10_000
+_NAMES_BYTES = 4000
+_ANSWER_SECONDS = 3
+_ENDINGS = {
+    "timeout": "Ended at timeout_seconds",
+    "stop": "Stopped",
+    "revoked": "Stopped, as the owner ended access",
+    "replaced": "Stopped",
+    "shutdown": "Ended with the bridge",
+}
+
+WaitSeconds = Annotated[float, f"Up to {CALL_SECONDS}.", Bounds(0)]
+
+
+class _Extras(TypedDict, total=False):
+    ended_by: str
+    truncated: bool
+    next_offset: int
+    diff: str
+    notes: list[str]
+
+
+class JobResult(_Extras):
+    job_id: str
+    running: bool
+    exit_code: Optional[int]
+    output: str
+    changed_files: list[str]
+    checkpoint: str
+
+
+def _job_text(result: JobResult) -> str:
+    ending = _ENDINGS.get(result.get("ended_by", ""), f"Exit code {result['exit_code']}")
+    lines = [f"{'Still running' if result['running'] else ending} (job {result['job_id']})"]
+    lines += [result["output"].removesuffix("\n")] if result["output"] else []
+    if "next_offset" in result:
+        what = "the rest" if result.get("truncated") else "what follows"
+        lines.append(f"[For {what}: read_job with offset={result['next_offset']}.]")
+    if result["changed_files"]:
+        lines.append(f"Changed: {', '.join(result['changed_files'])} (checkpoint {result['checkpoint']})")
+    lines += [result["diff"].removesuffix("\n")] if result.get("diff") else []
+    return "\n".join([*lines, *result.get("notes", ())])
+
+
+def _workspace_of_job(bridge: "Bridge", arguments: Mapping[str, Any]) -> str:
+    return bridge.executor.job(arguments["job_id"]).state.workspace
+
+
+@tool(Effect.EXECUTE, text=_job_text)
+def exec_command(
+    call: Call,
+    command: Annotated[str, Bounds(1)],
+    cwd: str = "",
+    patch: Annotated[Optional[str], "As for apply_patch. Applied first; if it fails, nothing runs."] = None,
+    wait_seconds: WaitSeconds = 30,
+    timeout_seconds: Annotated[float, Bounds(0.1, 86_400)] = 1800,
+    interactive: Annotated[bool, "Give it a terminal, for control_job."] = False,
+    request_id: Annotated[Optional[str], "A repeated id gets the first result.", Bounds(most=200)] = None,
+) -> JobResult:
+    """Run a shell command in the sandbox; undo_changes reverts what it changes. With `patch`, one call edits, runs and
+    returns the diff. A command still running after wait_seconds goes on as a job: see read_job.
+    """
+    from chatgpt_codex.commands.order import Order
+
+    order = Order(
+        command=command,
+        timeout_seconds=timeout_seconds,
+        may_go_on=call.may_go_on,
+        cwd=call.workspace.paths.resolve(cwd) if cwd else "",
+        interactive=interactive,
+        author=Author(call.caller.id, call.caller.name),
+        patch=patch,
+        request_id=request_id,
+        deadline=call.deadline,
+    )
+    job = call.bridge.executor.start(call.workspace, order)
+    if interactive:
+        job.wait_for_prompt(_within_call(call, wait_seconds))
+    else:
+        job.wait(_within_call(call, wait_seconds))
+    return _result(job, diff=call.workspace.history.diff(job.state.checkpoint, _DIFF_BYTES) if patch else None)
+
+
+@tool(Effect.READ, text=_job_text, locate=_workspace_of_job)
+def read_job(
+    call: Call,
+    job_id: str,
+    wait_seconds: WaitSeconds = 30,
+    offset: Annotated[Optional[int], "Read on from here, such as a next_offset.", Bounds(0)] = None,
+) -> JobResult:
+    """Wait for a job to end, and get its output's head and tail. With `offset`, wait only for output past it, and get
+    one page.
+    """
+    job = call.bridge.executor.job(job_id)
+    if offset is None:
+        job.wait(_within_call(call, wait_seconds))
+    else:
+        job.wait_for_output(offset, _within_call(call, wait_seconds))
+    return _result(job, offset)
+
+
+@tool(Effect.EXECUTE, text=_job_text, locate=_workspace_of_job)
+def control_job(
+    call: Call,
+    job_id: str,
+    input: Annotated[Optional[str], "A line to type. \\u0003 is Ctrl+C.", Bounds(most=4000)] = None,
+    stop: bool = False,
+) -> JobResult:
+    """Send `input` to an interactive job and get its answer, or `stop` a job and all that it started."""
+    if (input is not None) == stop:
+        raise BridgeError("invalid_arguments", "Send either `input`, or `stop`: true.")
+    job = call.bridge.executor.job(job_id)
+    if input is None:
+        job.end("stop")
+        job.wait(_within_call(call, CALL_SECONDS))
+        return _result(job)
+    offset = job.log.size
+    call.bridge.executor.send(call.workspace, job, input)
+    job.wait_for_output(offset, _ANSWER_SECONDS)
+    return _result(job, offset)
+
+
+def _within_call(call: Call, seconds: float) -> float:
+    return max(0, min(seconds, call.deadline - time.monotonic()))
+
+
+def _result(job: "Job", offset: Optional[int] = None, diff: Optional[str] = None) -> JobResult:
+    state = job.state
+    names, notes = list(state.changed_files), list(state.notes)
+    while cost(names) > _NAMES_BYTES:
+        del names[len(names) * _NAMES_BYTES // cost(names) :]
+    if len(names) < len(state.changed_files):
+        notes.append(f"Only {len(names)} of {len(state.changed_files)} changed files are named; see show_changes.")
+    budget = max(CONTENT_BYTES - cost([names, notes, diff]), _NAMES_BYTES)
+    excerpt = job.log.excerpt(budget) if offset is None else job.log.page(offset, budget)
+    result: JobResult = {
+        "job_id": state.job_id,
+        "running": state.running,
+        "exit_code": state.exit_code,
+        "output": excerpt.text,
+        "changed_files": names,
+        "checkpoint": state.checkpoint,
+    }
+    if state.ended_by:
+        result["ended_by"] = state.ended_by
+    if excerpt.next_offset is not None:
+        result.update({"truncated": True, "next_offset": excerpt.next_offset})
+    elif state.running:
+        result["next_offset"] = excerpt.end
+    if diff is not None:
+        result["diff"] = diff
+    if notes:
+        result["notes"] = notes
+    return result
