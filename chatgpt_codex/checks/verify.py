@@ -20,7 +20,8 @@ from chatgpt_codex.tunnel import probe
 from chatgpt_codex.tunnel.health import Health, read_health
 
 _STARTING_SECONDS = 90
-_READ = {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"name": "list_files", "arguments": {}}}
+_LIST_ONE_FILE = {"name": "list_files", "arguments": {"max_results": 1}}
+_READ = {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": _LIST_ONE_FILE}
 _ACCEPT = {"Accept": "application/json, text/event-stream"}
 
 
