@@ -123,7 +123,7 @@ def read_file(
     given = zip(Request.__annotations__, (path, start_line, end_line, start_column, symbol, encoding))
     own = cast(Request, {name: value for name, value in given if value is not None})
     workspace = call.workspace
-    reader = Reader(workspace.paths, lambda word, folder: [], call.deadline)
+    reader = Reader(workspace.paths, workspace.searcher.files_holding, call.deadline)
     entries = reader.read_one(own) if files is None else reader.read_many(_batch(own, files))
     call.images.extend(Image(*image) for image in reader.images)
     return {"files": entries}

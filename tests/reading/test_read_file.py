@@ -13,7 +13,18 @@ from chatgpt_codex.workspace.reading.reader import Reader
 from support import BridgeCase, ScratchCase, posix_only
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(40)
-SHOP = "import os\n\n\nclass Cart:\n    @property\n    def total(self):\n        return 1\n\n\ndef total():\n    return 2\n"
+SHOP = """import os
+
+
+class Cart:
+    @property
+    def total(self):
+        return 1
+
+
+def total():
+    return 2
+"""
 
 
 def numbered(count):

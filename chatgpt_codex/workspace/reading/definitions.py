@@ -11,15 +11,14 @@ from chatgpt_codex.workspace.reading.passage import outline_within
 from chatgpt_codex.workspace.spelling import quoted
 from chatgpt_codex.workspace.symbols import MAX_SOURCE_BYTES, Symbol, language_of
 
-MOST_DEFINITIONS = 8
+_MOST_DEFINITIONS = 8
 _HINT_BYTES = 1500
 
 
 def select(symbols: Sequence[Symbol], name: str) -> list[Symbol]:
     """Those with just that full name, else those whose name ends with it. `*` stands for any text."""
-    dotted = name.strip().removesuffix("()").replace("::", ".")
-    exact = [symbol for symbol in symbols if symbol.name in (name, dotted)]
-    pattern = "*." + re.sub(r"[\[?]", r"[\g<0>]", dotted)
+    exact = [symbol for symbol in symbols if is_full_name(symbol, name)]
+    pattern = "*." + re.sub(r"[\[?]", r"[\g<0>]", _dotted(name))
     chosen: list[Symbol] = []
     for symbol in exact or (symbol for symbol in symbols if fnmatch.fnmatchcase("." + symbol.name, pattern)):
         if not chosen or symbol.end > chosen[-1].end:
@@ -27,10 +26,16 @@ def select(symbols: Sequence[Symbol], name: str) -> list[Symbol]:
     return chosen
 
 
+def is_full_name(symbol: Symbol, name: str) -> bool:
+    return symbol.name in (name, _dotted(name))
+
+
 def longest_word(name: str) -> str:
     """Text that every definition of `name` holds."""
-    own_name = re.split(r"\.|::", name.strip().removesuffix("()"))[-1]
-    return max(own_name.split("*"), key=len)
+    word = max(_dotted(name).rpartition(".")[2].split("*"), key=len)
+    if not word:
+        raise BridgeError("invalid_arguments", f"To read {quoted(name)}, pass its file as `path`.")
+    return word
 
 
 def not_defined(path: str, name: str, symbols: Sequence[Symbol]) -> BridgeError:
@@ -50,10 +55,16 @@ def not_defined(path: str, name: str, symbols: Sequence[Symbol]) -> BridgeError:
     )
 
 
-def too_many(name: str, found: Sequence[tuple[str, Symbol]]) -> BridgeError:
+def require_few(name: str, found: Sequence[tuple[str, Symbol]]) -> None:
+    if len(found) <= _MOST_DEFINITIONS:
+        return
     places = [symbol._replace(name=f"{symbol.name} in {path}", depth=0) for path, symbol in found]
     listed = "; ".join(outline_within(places, _HINT_BYTES))
-    return BridgeError("ambiguous_symbol", f"{quoted(name)} has many definitions. Read one by its lines: {listed}.")
+    raise BridgeError("ambiguous_symbol", f"{quoted(name)} has many definitions. Read one by its lines: {listed}.")
+
+
+def _dotted(name: str) -> str:
+    return name.strip().removesuffix("()").replace("::", ".")
 
 
 def _own_name(symbol: Symbol) -> str:

@@ -23,8 +23,8 @@ _CURSOR_BYTES = 100
 _MOST_OVERHEAD = CONTENT_BYTES // 2
 _LONGEST_SYMBOL = 300
 
-Holders = Callable[[str, str], Sequence[str]]
-"""The files that hold a word, below a folder."""
+Holders = Callable[[str, float], Sequence[str]]
+"""The files that hold a word, as far as they are found by a deadline."""
 
 
 class Reader:
@@ -63,33 +63,40 @@ class Reader:
             raise BridgeError("invalid_arguments", f"`symbol` may have at most {_LONGEST_SYMBOL} characters.")
         relative = self._paths.resolve(request.get("path", ""))
         if name:
-            return self._definitions(relative, name, request)
+            info = self._paths.lstat(relative)
+            files = (
+                self._defining_files(relative, name, encoding) if info and stat.S_ISDIR(info.st_mode) else [relative]
+            )
+            return [passage for path in files for passage in self._definitions(path, name, request)]
         with self._open(relative, encoding) as source:
             if source.is_binary:
                 return [Passage(binaries.describe(source, self.images))]
             return [_lines(source, request)]
 
     def _definitions(self, relative: str, name: str, request: Request) -> list[Passage]:
-        info = self._paths.lstat(relative)
-        anywhere = info is not None and stat.S_ISDIR(info.st_mode)
-        files = filter(language_of, self._holders(definitions.longest_word(name), relative)) if anywhere else [relative]
-        passages: list[Passage] = []
+        with self._open(relative, request.get("encoding")) as source:
+            # `start_line` goes on inside a symbol that was cut.
+            chosen = [s for s in definitions.select(source.symbols, name) if s.end >= request.get("start_line", 0)]
+            if not chosen:
+                raise definitions.not_defined(relative, name, source.symbols)
+            definitions.require_few(name, [(relative, symbol) for symbol in chosen])
+            return [_symbol(source, symbol, request) for symbol in chosen]
+
+    def _defining_files(self, folder: str, name: str, encoding: str | None) -> list[str]:
+        word, prefix = definitions.longest_word(name), f"{folder}/".lstrip("/")
         found: list[tuple[str, Symbol]] = []
-        for path in files:
-            if time.monotonic() > self._deadline:
-                raise BridgeError("too_large", f"Too many files mention {quoted(name)}. Pass its file as `path`.")
-            with self._open(path, request.get("encoding")) as source:
-                chosen = [s for s in definitions.select(source.symbols, name) if s.end >= request.get("start_line", 0)]
-                if not chosen and not anywhere:
-                    raise definitions.not_defined(path, name, source.symbols)
-                found += [(path, symbol) for symbol in chosen]
-                if len(found) <= definitions.MOST_DEFINITIONS:
-                    passages += [_symbol(source, symbol, request) for symbol in chosen]
-        if len(found) > definitions.MOST_DEFINITIONS:
-            raise definitions.too_many(name, found)
+        for path in self._holders(word, self._deadline):
+            if path.startswith(prefix) and language_of(path) and time.monotonic() < self._deadline:
+                with self._open(path, encoding) as source:
+                    if source.may_define(word):
+                        found += [(path, symbol) for symbol in definitions.select(source.symbols, name)]
+        if time.monotonic() >= self._deadline:
+            raise BridgeError("too_large", f"Too many files mention {quoted(name)}. Pass its file as `path`.")
         if not found:
-            raise BridgeError("not_found", f"No file in {quoted(relative)} defines {quoted(name)}. Use search_text.")
-        return passages
+            raise BridgeError("not_found", f"No file in {quoted(folder)} defines {quoted(name)}. Use search_text.")
+        found = [place for place in found if definitions.is_full_name(place[1], name)] or found
+        definitions.require_few(name, found)
+        return list(dict.fromkeys(path for path, _ in found))
 
     @contextlib.contextmanager
     def _open(self, relative: str, encoding: str | None) -> Iterator[Source]:
@@ -133,7 +140,6 @@ def _range(path: str, request: Request, total: int | None) -> tuple[int, int | N
 
 
 def _symbol(source: Source, symbol: Symbol, request: Request) -> Passage:
-    """`start_line` goes on inside a symbol that was cut."""
     first = max(request.get("start_line", 0), symbol.start)
     passage = _lines(
         source, {"start_line": first, "end_line": symbol.end, "start_column": request.get("start_column", 1)}

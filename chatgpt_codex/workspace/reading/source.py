@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.budget import CONTENT_BYTES
-from chatgpt_codex.workspace.symbols import MAX_SOURCE_BYTES, Symbol, outline
+from chatgpt_codex.workspace.symbols import MAX_SOURCE_BYTES, Symbol, may_define, outline
 from chatgpt_codex.workspace.text import SNIFF_BYTES, codec_of, is_binary, revision, revision_of
 
 _PIECE_BYTES = 1 << 18
@@ -44,6 +44,9 @@ class Source:
     @functools.cached_property
     def symbols(self) -> list[Symbol]:
         return outline(self.path, self._text) if self._whole else []
+
+    def may_define(self, word: str) -> bool:
+        return self._whole and may_define(self.path, self._text, word)
 
     def outliner(self, window: str) -> Callable[[], list[Symbol]]:
         """Gives the outline when asked, holding on to no more text than `window`, which starts the file."""

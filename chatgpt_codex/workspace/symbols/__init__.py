@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
 
 from chatgpt_codex.workspace.symbols.symbol import Symbol
 
-__all__ = ["MAX_SOURCE_BYTES", "Symbol", "enclosing", "language_of", "outline"]
+__all__ = ["MAX_SOURCE_BYTES", "Symbol", "language_of", "may_define", "outline"]
 
 MAX_SOURCE_BYTES = 4 << 20
 """A larger file has no outline."""
@@ -40,15 +40,15 @@ def outline(path: str, text: str) -> list[Symbol]:
     return _qualify(python.scan(text) if language == "python" else braces.scan(text, language))
 
 
-def enclosing(symbols: Sequence[Symbol], line: int) -> Symbol | None:
-    """The innermost symbol of an outline that holds `line`."""
-    return next((symbol for symbol in reversed(symbols) if symbol.start <= line <= symbol.end), None)
+def may_define(path: str, text: str, word: str) -> bool:
+    """A quick test that spares outlining most of the Python files that only use a name holding `word`."""
+    return language_of(path) != "python" or re.search(rf"(?:def|class)[\s\\]+\w*{re.escape(word)}", text) is not None
 
 
 def _qualify(innermost_first: list[Symbol]) -> list[Symbol]:
     qualified: list[Symbol] = []
     around: list[Symbol] = []
-    for symbol in sorted(innermost_first[::-1], key=lambda symbol: (symbol.start, -symbol.end)):
+    for symbol in sorted(innermost_first, key=lambda symbol: (-symbol.start, symbol.end))[::-1]:
         while around and around[-1].end < symbol.end:
             around.pop()
         if around:
