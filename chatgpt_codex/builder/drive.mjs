@@ -5,7 +5,8 @@ import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
-const SEARCH_SECONDS = 10;
+const SEARCH_SECONDS = 4;
+const ACTION_SECONDS = 15;
 
 const emit = (event, details = {}) => console.log(JSON.stringify({ event, ...details }));
 const input = createInterface({ input: process.stdin });
@@ -17,7 +18,7 @@ let ended = false;
 input.on("line", () => (doneByHand = true)).on("close", () => (ended = true));
 
 /** The name of the first test that passes in time, or nothing. Each is tried at least once. */
-async function first(tests, seconds) {
+async function first(tests, seconds, pauseMilliseconds = 200) {
   const deadline = Date.now() + seconds * 1000;
   doneByHand = false;
   while (!ended && !page.isClosed()) {
@@ -27,7 +28,7 @@ async function first(tests, seconds) {
     }
     if (doneByHand) return "byHand";
     if (Date.now() > deadline) return;
-    await sleep(200);
+    await sleep(pauseMilliseconds);
   }
 }
 
@@ -62,12 +63,16 @@ async function attempt(step) {
 }
 
 async function logIn() {
-  // The tab may hold an answer from before the login.
-  const session = () => page.evaluate(async () => !!(await (await fetch("/api/auth/session", { cache: "no-store" })).json()).user);
+  const session = () =>
+    page.evaluate(async () => {
+      const answer = await fetch("/api/auth/session", { cache: "no-store" });
+      return Boolean((await answer.json()).user);
+    });
   await page.goto(job.url);
   if (await first({ session }, 0)) return true;
   emit("login");
-  if (!(await first({ session }, job.waitSeconds))) return false;
+  // Each look is a request to the site, so they are few.
+  if (!(await first({ session }, job.waitSeconds, 2000))) return false;
   await page.goto(job.url);
   return true;
 }
@@ -116,7 +121,7 @@ try {
     // Chromium's sandbox cannot run as root.
     chromiumSandbox: process.getuid?.() !== 0,
   });
-  context.setDefaultTimeout(SEARCH_SECONDS * 1000);
+  context.setDefaultTimeout(ACTION_SECONDS * 1000);
   context.setDefaultNavigationTimeout(60_000);
   page = context.pages()[0] ?? (await context.newPage());
   if (job.sniff) context.on("response", reportRoute);

@@ -15,6 +15,8 @@ from chatgpt_codex.tunnel.memory import recall
 from chatgpt_codex.tunnel.route import Helper, Launch, Route, free_address
 
 _QUICK_ADDRESS = re.compile(r"https://(?!api\.)[a-z0-9-]+\.trycloudflare\.com")
+# Left alone, a quick tunnel insists on QUIC, which many networks block, and a stop takes half a minute.
+_ENVIRONMENT = {"TUNNEL_TRANSPORT_PROTOCOL": "auto", "TUNNEL_GRACE_PERIOD": "1s", "TUNNEL_LOGLEVEL": "info"}
 
 
 def login_certificate() -> Path:
@@ -52,7 +54,7 @@ class _Cloudflared(Route):
 
     def _serving(self, *words: str) -> Launch:
         self._metrics = free_address()
-        return Launch(self._command("--metrics", self._metrics, *words), {"TUNNEL_GRACE_PERIOD": "1s"})
+        return Launch(self._command("--metrics", self._metrics, *words), _ENVIRONMENT)
 
 
 class QuickTunnel(_Cloudflared):

@@ -30,8 +30,8 @@ class Memory(NamedTuple):
     temporary_url: str
     displaced_url: str
     """What the config held before the temporary address."""
-    proven_address: str
-    """The last address that worked, which a plugin may have been made with."""
+    last_address: str
+    """The address that a plugin may have been made with."""
 
 
 def recall(state: State) -> Memory:
@@ -91,9 +91,9 @@ def drop_dead_address(state: State) -> None:
         withdraw_address(state)
 
 
-def note_proven(state: State, address: str) -> None:
+def note_address(state: State, address: str) -> None:
     with _document(state).edit() as raw:
-        raw["proven_address"] = address
+        raw["last_address"] = address
 
 
 def _replace_url(state: State, old: str, new: str) -> None:
@@ -112,5 +112,5 @@ def _parse(fields: Fields) -> Memory:
         stable_url=fields.text("stable_url"),
         temporary_url=fields.text("temporary_url"),
         displaced_url=fields.text("displaced_url"),
-        proven_address=fields.text("proven_address"),
+        last_address=fields.text("last_address"),
     )

@@ -87,6 +87,9 @@ class OpenAiTunnel(Route):
             reason = answer.body[:300].decode(errors="replace").strip()
             raise BridgeError("health", phrase("route.openai_not_ready", reason=reason))
 
+    def up_line(self, address: str) -> str:
+        return phrase("route.up_openai", address=address)
+
     def outdated(self) -> bool:
         return self._token != self.state.config.read().token
 
@@ -100,6 +103,7 @@ class SshForward(Route):
 
     program = "ssh"
     public = False
+    faces_clients = False
     _bridge = ""
     _OPTIONS = (
         "BatchMode=yes",
@@ -125,6 +129,9 @@ class SshForward(Route):
 
     def check(self, address: str) -> None:
         """The address is on the far host. ssh checks the link itself, and ends when it is dead."""
+
+    def up_line(self, address: str) -> str:
+        return phrase("route.up_ssh", host=self.choice.target, url=address)
 
 
 _ROUTES: dict[str, type[Route]] = {

@@ -36,6 +36,8 @@ class Route:
     program = ""
     public = True
     """Whether its address is the bridge's `public_base_url`."""
+    faces_clients = True
+    """Whether a plugin is made with its address."""
     temporary = False
     patrol_seconds = 60.0
     """How often it is checked while it works."""
@@ -73,6 +75,9 @@ class Route:
 
     def check(self, address: str) -> None:
         probe.prove(address, self.local_url)
+
+    def up_line(self, address: str) -> str:
+        return phrase("route.up", address=address)
 
     def worth_keeping(self, failure: BridgeError) -> bool:
         """Whether the program should run on although its checks keep failing."""

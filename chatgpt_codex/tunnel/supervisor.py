@@ -24,9 +24,9 @@ from chatgpt_codex.tunnel.route import Route
 class Pace(NamedTuple):
     """In seconds."""
 
-    start: float = 60
+    start: float = 120
     """For a program to give its address."""
-    dns: float = 20
+    dns: float = 25
     """Before a new name is looked up: a resolver that is asked too early says for half an hour that there is none."""
     tick: float = 5
     """Between failing checks, lines of progress, and looks at the clock."""
@@ -58,6 +58,7 @@ class Supervisor:
         self._heard = ""
         """The address that the running program gave last."""
         self._health = Health()
+        self._needs_plugin = False
         self._pause = PACE.first_pause
 
     def start(self) -> None:
@@ -137,19 +138,34 @@ class Supervisor:
         return self._heard
 
     def _adopt(self, address: str) -> None:
-        route, known = self._route, memory.recall(self._state).stable_url
+        route, known = self._route, memory.recall(self._state)
         with self._while_open():
             if route.temporary:
                 memory.lend_address(self._state, address)
             elif route.program:
                 memory.remember(self._state, route.choice, address if route.public else "")
+            if route.faces_clients and address != known.last_address:
+                memory.note_address(self._state, address)
+                self._needs_plugin = True
+                self._warn_of_costs(known.last_address)
             self._report("starting", address)
-        if route.program and route.public and address != known:
-            for waited in range(math.ceil(PACE.dns / PACE.tick)):
-                if self._address() != address:
-                    return
-                self.announce(phrase("route.dns_wait", url=address, seconds=math.ceil(PACE.dns - waited * PACE.tick)))
-                self._wait_out(PACE.tick)
+        if route.program and route.public and address != known.stable_url:
+            self._await_dns(address)
+
+    def _warn_of_costs(self, old_address: str) -> None:
+        if old_address:
+            self.announce(phrase("route.changed", old=old_address))
+        if self._route.temporary:
+            self.announce(phrase("route.temporary"))
+            self.announce(stable_offer(self._state))
+
+    def _await_dns(self, address: str) -> None:
+        self.announce(phrase("route.dns_wait", url=address))
+        left = PACE.dns
+        while left > 0 and self._address() == address:
+            self.announce(phrase("route.dns_left", seconds=math.ceil(left)))
+            self._wait_out(PACE.tick)
+            left -= PACE.tick
 
     def _patrol(self, address: str) -> None:
         """Check `address` for as long as it is the route's."""
@@ -192,26 +208,12 @@ class Supervisor:
         self._report("down", address, failure.message)
 
     def _note_success(self, address: str) -> None:
-        if self._health.status == "up":
-            return
-        with self._while_open():
-            for line in self._news(address):
-                self.announce(line)
+        if self._health.status != "up":
             self._report("up", address)
-
-    def _news(self, address: str) -> list[str]:
-        """What the owner should know when the route has come up."""
-        if self._route.choice.kind == "ssh":
-            return [phrase("route.up_ssh", host=self._route.choice.target, url=address)]
-        before = memory.recall(self._state).proven_address
-        memory.note_proven(self._state, address)
-        lines: list[str] = [phrase("route.up" if self._route.public else "route.up_openai", address=address)]
-        if before != address:
-            lines += [phrase("route.changed", old=before)] if before else []
-            lines += [phrase("route.connect" if self._route.public else "route.connect_openai", address=address)]
-        if self._route.temporary:
-            lines += [phrase("route.temporary"), stable_offer(self._state)]
-        return lines
+            self.announce(self._route.up_line(address))
+        if self._needs_plugin:
+            self._needs_plugin = False
+            self.announce(phrase("route.connect" if self._route.public else "route.connect_openai", address=address))
 
     def _report(self, status: str, address: str = "", detail: str = "") -> None:
         health = Health(status, self._route.choice.kind, address, self._route.temporary, detail)

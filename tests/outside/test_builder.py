@@ -4,6 +4,7 @@ The browser is started through a wrapper that lets it reach the stand-in's addre
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -111,7 +112,7 @@ class Builder(BridgeCase):
         self.assertTrue(form["description"])
 
     def test_the_chinese_plugin_form_takes_an_openai_tunnel(self):
-        self.words, self.human = CHINESE, True
+        self.words, self.human = {**CHINESE, "dropdown": True}, True
         self.cli("channel", "register", "--workspace", self.project, "--public-base-url", "")
         (self.state / "route.json").write_text(json.dumps({"version": 1, "kind": "openai", "target": TUNNEL_ID}))
         self.cli(*self.command("configure", "/plugins", "--name", "我的 (.*) {项目}"))
@@ -142,6 +143,22 @@ class Builder(BridgeCase):
         self.assertIn(f'In "Privacy policy / 隐私政策", enter: {URL}/privacy', done.stderr)
         self.assertIn("not finished", done.stdout)
         self.assertEqual(self.saved, [])
+
+    def test_at_a_terminal_the_owner_consents_once_and_enter_passes_a_step_done_by_hand(self):
+        self.words, self.human = {"Description": "About"}, True
+        self.cli("authorize", "--deny", "browser")
+        owner, terminal = os.openpty()
+        self.addCleanup(os.close, owner)
+        command = [self.installed / "bin" / "chatgpt-codex", *self.command("configure", "/plugins", "--wait", "60")]
+        with subprocess.Popen(command, env=self.env, stdin=terminal, stdout=terminal, stderr=terminal) as process:
+            os.close(terminal)
+            shown = b""
+            for question, answer in ((b"[y/N]", b"y\n"), (b"press Enter here", b"\n")):
+                while question not in shown:
+                    shown += os.read(owner, 4096)
+                os.write(owner, answer)
+        self.assertEqual((process.returncode, self.saved[0]["url"]), (0, URL + "/mcp"))
+        self.assertTrue(self.cli_json("authorize")["browser"])
 
     def test_a_plugin_of_the_same_name_is_not_taken_for_success(self):
         self.words = {"existing": "chatgpt-codex"}

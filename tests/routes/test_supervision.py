@@ -71,7 +71,7 @@ class QuickTunnel(RouteContract, WorldCase):
     def test_the_name_is_not_looked_up_or_passed_on_while_dns_learns_it(self):
         self.pace(dns=600)
         self.serve_route()
-        self.hears("for DNS to learn", times=3)
+        self.hears(" s to go", times=3)
         self.assertEqual((self.lookups(), self.health().status), ([], "starting"))
         self.assertEqual(machine_address(State(self.state)), "")
         self.assertRegex(self.public_url(), self.address)

@@ -4,6 +4,7 @@ import http.client
 import json
 
 from routes.world import TUNNEL_ID, WorldCase, start_site
+from support import wait_until
 
 STEPS = ["bridge", "route", "tls", "health", "schema", "discovery", "challenge", "read"]
 
@@ -14,7 +15,7 @@ class Verify(WorldCase):
         self.meddle, self.dropped, self.bearers = lambda _: None, (), []
         self.serve("--public-base-url", "https://bridge.test")
         (self.world / "dns" / "bridge.test").write_text(str(start_site(self, self.forward)))
-        self.hears("listening")
+        wait_until(self.public_url)
 
     def forward(self, request):
         self.bearers += request.headers.get_all("Authorization", [])
