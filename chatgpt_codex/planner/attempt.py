@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 
 from chatgpt_codex.codex.binary import require_codex
+from chatgpt_codex.codex.litter import clear_mount_points
 from chatgpt_codex.commands.confinement import confine
 from chatgpt_codex.commands.executor import CommandExecutor
 from chatgpt_codex.commands.settings_guard import SettingsGuard
@@ -91,6 +92,7 @@ class Attempt:
 
     def _salvage(self, workspace: WorkspaceTools, site: Site) -> Cause:
         if self.progress.step.marks:
+            clear_mount_points(self.progress.folder or workspace.root)
             self._audit(workspace, site)
         raise StepEnded(Cause.BRIDGE_STOPPED, "The bridge stopped during this step.")
 
@@ -109,6 +111,7 @@ class Attempt:
         try:
             self.conversation.hold(confinement)
         finally:
+            clear_mount_points(confinement.root)
             for note in guard.sweep():
                 self.progress.warn(note)
 

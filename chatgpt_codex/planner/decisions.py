@@ -35,9 +35,9 @@ class Decisions:
         if gate.decider == "owner" and decider != "owner":
             raise BridgeError("permission_denied", phrase("runs.owner_only", gate=gate.id))
         with self.holding(gate.run_id), self._ledger.together():
-            if self._close(gate, "approved", decider):
+            if self._close(gate, "approved"):
                 self._go_on(gate, self._ledger.step(gate.step_id), answer)
-        return self._ledger.gate(gate_id)
+        return self._logged(gate_id, decider)
 
     def reject(self, gate_id: str, decider: Decider) -> Gate:
         with self.holding(self._ledger.gate(gate_id).run_id) as run:
@@ -46,10 +46,10 @@ class Decisions:
             if gate.kind != "sandbox" and gate.state == "open":
                 step, cause = self._undo(run, step), Cause.REJECTED
             with self._ledger.together():
-                if self._close(gate, "rejected", decider):
+                if self._close(gate, "rejected"):
                     self._ledger.withdraw_gates(step.id)
                     self._ledger.move(step, cause)
-        return self._ledger.gate(gate_id)
+        return self._logged(gate_id, decider)
 
     def finish(self, run_id: str, ending: Ending, author: Author) -> Landing:
         """A repeat returns the first result."""
@@ -82,15 +82,19 @@ class Decisions:
             if decided and (gates := self._ledger.open_gates(step.id)):
                 raise BridgeError("conflict", phrase("runs.undecided", gates=", ".join(gate.id for gate in gates)))
 
-    def _close(self, gate: Gate, state: GateState, decider: Decider) -> bool:
+    def _close(self, gate: Gate, state: GateState) -> bool:
         """Whether this is the decision, and not a repeat of it."""
         if self._ledger.close_gate(gate.id, state):
-            Evidence(self._state, gate.step_id).log("gate", f"The {decider} {state} {gate.id} ({gate.kind}).")
             return True
         found = self._ledger.gate(gate.id).state
         if found != state:
             raise BridgeError("conflict", phrase("runs.gate_closed", gate=gate.id, state=found))
         return False
+
+    def _logged(self, gate_id: str, decider: Decider) -> Gate:
+        gate = self._ledger.gate(gate_id)
+        Evidence(self._state, gate.step_id).log("gate", f"The {decider} {gate.state} {gate.id} ({gate.kind}).")
+        return gate
 
     def _go_on(self, gate: Gate, step: Step, answer: str) -> None:
         if gate.kind == "sandbox":

@@ -10,7 +10,7 @@ from chatgpt_codex.state.home import State
 
 def current_steps(state: State, run: Run) -> list[Step]:
     steps = Ledger(state.store).steps(run.id)
-    if steps and steps[-1].live and not state.is_serving():
+    if steps and steps[-1].dies_with_bridge and not state.is_serving():
         steps[-1] = steps[-1]._replace(cause=Cause.BRIDGE_STOPPED)
     return steps
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from chatgpt_codex.codex.client import app_server, require_login
+from chatgpt_codex.codex.evidence import Evidence
 from chatgpt_codex.commands.executor import CommandExecutor
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.planner.audit import Bounds
@@ -79,6 +80,7 @@ class Planner:
                 step = self._queue(run, task, sender.author, request)
             elif step.task != task or run_id not in (None, step.run_id):
                 raise BridgeError("conflict", f"That `request_id` belongs to another task, {step.id}. Send a new one.")
+        Evidence(self._state, step.id).log("bridge", f"{sender.author.name} submitted the task.")
         self.scheduler.dispatch()
         return step
 

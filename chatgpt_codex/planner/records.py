@@ -149,6 +149,11 @@ class Step(NamedTuple):
     def live(self) -> bool:
         return self.cause in LIVE_CAUSES
 
+    @property
+    def dies_with_bridge(self) -> bool:
+        """An answer that the owner gave while no bridge ran waits for the next one."""
+        return self.live and self.cause is not Cause.ANSWERED
+
 
 class Gate(NamedTuple):
     id: str

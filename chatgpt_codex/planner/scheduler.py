@@ -39,7 +39,8 @@ class Scheduler:
     def recover(self) -> None:
         """Settle what an earlier bridge left at work. Call before anything is queued."""
         for step in self._ledger.steps_with(*LIVE_CAUSES):
-            self._attempt_at(step).salvage()
+            if step.dies_with_bridge:
+                self._attempt_at(step).salvage()
         self.dispatch()
 
     def dispatch(self) -> None:
@@ -109,8 +110,8 @@ class Scheduler:
                 self._ledger.move(step._replace(outcome={**step.outcome, "problem": _ACCESS_ENDED}), Cause.ACCESS_ENDED)
         elif self._has_room(run):
             with self._ledger.together():
-                attempt = self._attempt_at(self._ledger.move(step, Cause.STARTED))
-            self._attempts[step.id] = attempt
+                step = self._ledger.move(step, Cause.STARTED)
+            attempt = self._attempts[step.id] = self._attempt_at(step)
             threading.Thread(target=self._work, args=(attempt,), name=step.id, daemon=True).start()
 
     def _has_room(self, run: Run) -> bool:

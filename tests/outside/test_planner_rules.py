@@ -69,7 +69,9 @@ class InWorktrees(PlannerCase):
         self.bridge.kill()
         self.serve()
         self.cli("gates", "approve", step["gates"][0]["gate_id"], "--answer", "Postgres")
-        gates = wait_until(lambda: self.cli_json("gates")["gates"])
+        wait_until(lambda: "Postgres" in self.heard())
+        self.assert_state(self.settled(self.look(step)), "needs_approval")
+        gates = self.cli_json("gates")["gates"]
         self.assertEqual([gate["kind"] for gate in gates], ["migrations", "wide_change"])
         self.refused("conflict", "submit_task", goal="Go on.", run_id=step["run_id"])
         self.assert_state(self.call("approve_gate", gate_id=gates[0]["gate_id"]), "needs_approval")
