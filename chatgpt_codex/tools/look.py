@@ -8,7 +8,6 @@ from chatgpt_codex.tools.call import Call
 from chatgpt_codex.tools.caller import Effect
 from chatgpt_codex.tools.declaration import Image, tool
 from chatgpt_codex.tools.schema import Bounds
-from chatgpt_codex.workspace.reading.reader import Reader
 from chatgpt_codex.workspace.reading.render import render
 from chatgpt_codex.workspace.reading.shapes import Entry, Request
 from chatgpt_codex.workspace.status.git_state import GitState
@@ -120,6 +119,8 @@ def read_file(
     """Read files, line ranges, symbols or images. Put everything you need in `files`, in one call. Prefer `symbol`
     to a whole file: with a folder as `path`, or none, it finds the definition itself.
     """
+    from chatgpt_codex.workspace.reading.reader import Reader
+
     given = zip(Request.__annotations__, (path, start_line, end_line, start_column, symbol, encoding))
     own = cast(Request, {name: value for name, value in given if value is not None})
     workspace = call.workspace

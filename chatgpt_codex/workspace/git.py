@@ -18,7 +18,7 @@ from pathlib import Path
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
-from chatgpt_codex.workspace.repository import Repository, find_repository, read_small
+from chatgpt_codex.workspace.repository import Repository, borrowed_part, find_repository, read_small
 
 _HARMLESS = (
     r"^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|excludesfile"
@@ -28,6 +28,8 @@ _HARMLESS = (
 )
 _OVERRIDES = (
     f"core.hooksPath={os.devnull}",
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
     "core.fsmonitor=",
     "core.quotePath=false",
     "color.ui=false",
@@ -39,8 +41,6 @@ _OVERRIDES = (
 )
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
 _INHERITED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-# These need the real common folder, and read no file of the work tree.
-_BOOKKEEPING = ("config", "rev-parse", "worktree")
 # Git starts `git status` in each nested repository, under that one's own settings. It finds this script instead.
 _NESTED_GIT = b'#!/bin/sh\ntest "$1" = status\n'
 
@@ -52,14 +52,24 @@ class Git:
         self.root = root
 
     def run(self, *arguments: str, env: Mapping[str, str] = {}, stdin: bytes = b"", timeout: float = 120) -> bytes:
-        """The output of a git command, whose name comes first. For `worktree add`, use `add_worktree`."""
+        """The output of a git command, whose name comes first. Only `config` works outside a repository.
+
+        For `worktree add` use `add_worktree`, and give `worktree remove` `--force`: both then skip the files.
+        """
         repository = find_repository(self.root)
+        if repository is None and arguments[0] == "config":
+            return self._spawn(arguments, {"GIT_DIR": os.devnull, **env}, stdin, timeout)
         if repository is None:
             raise BridgeError("not_a_repository", phrase("git.no_repository"))
         place = {"GIT_DIR": str(repository.git_dir), "GIT_WORK_TREE": str(repository.top)}
-        if arguments[0] in _BOOKKEEPING:
+        # Three commands need the real common folder. They read no file of the work tree, so they start no filter.
+        if arguments[0] in ("config", "rev-parse"):
             return self._spawn(arguments, {**place, **env}, stdin, timeout)
-        settings = self._spawn(("config", "-z", "--list"), place, b"", timeout)
+        if borrowed := borrowed_part(repository):
+            raise BridgeError("git_failed", phrase("git.borrows", name=borrowed))
+        settings = self._spawn(("config", "-z", "--list"), place, b"", timeout).decode(errors="surrogateescape")
+        if arguments[0] == "worktree":
+            return self._spawn(arguments, {**place, **_hooks_off(settings), **env}, stdin, timeout)
         with _stand_in(repository, settings, copy_index=arguments[0] == "diff") as private:
             return self._spawn(arguments, {**place, **private, **env}, stdin, timeout)
 
@@ -115,7 +125,7 @@ class Git:
 
 
 @contextlib.contextmanager
-def _stand_in(repository: Repository, settings: bytes, copy_index: bool) -> Iterator[dict[str, str]]:
+def _stand_in(repository: Repository, settings: str, copy_index: bool) -> Iterator[dict[str, str]]:
     """The environment that points git at a private common folder. Git looks for refs from GIT_DIR all the same."""
     common = repository.common_dir
     with tempfile.TemporaryDirectory(prefix="chatgpt-codex-git-") as name:
@@ -139,10 +149,19 @@ def _stand_in(repository: Repository, settings: bytes, copy_index: bool) -> Iter
         yield env
 
 
-def _harmless(settings: bytes) -> bytes:
+def _hooks_off(settings: str) -> dict[str, str]:
+    """Git 2.54 takes hooks from its settings, and can switch them off only by name."""
+    names = re.findall(r"(?:^|\0)(hook\.[^\0\n]*)\.event\n", settings)
+    env = {"GIT_CONFIG_COUNT": str(len(names))}
+    for number, name in enumerate(names):
+        env.update({f"GIT_CONFIG_KEY_{number}": f"{name}.enabled", f"GIT_CONFIG_VALUE_{number}": "false"})
+    return env
+
+
+def _harmless(settings: str) -> bytes:
     """A config file holding the harmless part of what `git config -z --list` printed."""
     lines = []
-    for entry in settings.decode(errors="surrogateescape").split("\0"):
+    for entry in settings.split("\0"):
         key, has_value, value = entry.partition("\n")
         if re.match(_HARMLESS, key) and value.isprintable():
             section, _, rest = key.partition(".")

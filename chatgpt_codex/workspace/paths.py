@@ -171,9 +171,10 @@ class PathSandbox:
 
     def _names(self, text: str, path: str) -> list[str]:
         """The names in `text`: from the root if it is absolute."""
+        names = text.replace(os.sep, "/").split("/")
+        if not text or (names[0] and not os.path.splitdrive(text)[0]):
+            return [name for name in names if name not in ("", ".")]
         given = Path(text)
-        if not given.anchor:
-            return list(given.parts)
         if given.is_relative_to(self.root):
             return list(given.parts[len(self.root.parts) :])
         # The root may go by another name, as /tmp does on macOS. A share is never probed: that would call its host.

@@ -6,6 +6,7 @@ would have made it.
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +35,19 @@ def find_repository(folder: Path) -> Repository | None:
     inside = git_dir.is_relative_to(top)
     submodule = any(git_dir.is_relative_to(outer / ".git" / "modules") for outer in top.parents)
     return Repository(top, git_dir, git_dir) if inside or submodule else None
+
+
+def borrowed_part(repository: Repository) -> str | None:
+    """A part of the repository that lies elsewhere, through which git would read another project's history."""
+    objects = repository.common_dir / "objects"
+    if read_small(objects / "info/alternates").strip():
+        return "objects/info/alternates"
+    for folder in {repository.git_dir, repository.common_dir, objects}:
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_symlink() and entry.name not in ("hooks", "lfs"):
+                    return entry.name
+    return None
 
 
 def read_small(path: Path) -> bytes:

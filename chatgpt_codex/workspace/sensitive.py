@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 
 from chatgpt_codex.workspace.globs import Globs
 
@@ -26,7 +26,7 @@ TOOL_SETTINGS = (
 """Files and folders, at any depth, that make another local tool run code unasked."""
 
 _SECRET_FOLDERS = frozenset((".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets", ".envs", ".chatgpt-codex"))
-_SECRET_PATHS = ("/.docker/config.json", "/.codex/auth.json", "/gh/hosts.yml", "/.cargo/credentials.toml")
+_SECRET_PATHS = ("/.docker/config.json", "/.codex/auth.json", "/.config/gh/hosts.yml", "/.cargo/credentials.toml")
 _SECRET_NAME = r"""(?sx)(?:
     \.env(?:[._-].*)? | .*\.env | \.envrc | \.flaskenv | \.dev\.vars(?:\..*)?
   | .*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars)
@@ -64,6 +64,7 @@ class Rules:
 
     def __init__(self, private: Sequence[str], opened: Sequence[str], hidden: Sequence[str]) -> None:
         self._private = tuple(fold(path) + "/" for path in private)
+        self._hides_by_path = bool(private or hidden)
         self._opened = Globs(map(fold, opened)).matches
         self._hidden = Globs(map(fold, hidden)).matches
 
@@ -78,16 +79,20 @@ class Rules:
         path = fold(relative)
         return (_is_secret(path, folder) or self._hidden(path)) and not self._opened(path)
 
+    def hidden_among(self, prefix: str, names: Collection[str]) -> set[str]:
+        """Which of the files in one folder are hidden. `prefix` is empty or ends with a slash."""
+        if not self._hides_by_path and "/." not in "/" + fold(prefix):
+            names = [name for name in names if _is_secret_name(fold(name))]
+        return {name for name in names if self.is_hidden(prefix + name)}
+
 
 def _is_secret(path: str, folder: bool) -> bool:
     enclosed = "/" + path
     if "/." in enclosed and not _SECRET_FOLDERS.isdisjoint(path.split("/")):
         return True
-    secret, public = _name_patterns()
-    name = path.rpartition("/")[2]
-    return not folder and (bool(secret(name) and not public(name)) or enclosed.endswith(_SECRET_PATHS))
+    return not folder and (_is_secret_name(path.rpartition("/")[2]) or enclosed.endswith(_SECRET_PATHS))
 
 
-@functools.cache
-def _name_patterns() -> tuple[Callable[[str], object], Callable[[str], object]]:
-    return re.compile(_SECRET_NAME).fullmatch, re.compile(_PUBLIC_NAME).fullmatch
+@functools.lru_cache(maxsize=4096)
+def _is_secret_name(name: str) -> bool:
+    return bool(re.fullmatch(_SECRET_NAME, name) and not re.fullmatch(_PUBLIC_NAME, name))

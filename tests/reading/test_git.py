@@ -3,13 +3,14 @@
 import os
 import threading
 
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.git import Git
 from chatgpt_codex.workspace.repository import find_repository
 from support import ScratchCase, git, posix_only, write_tree
 
 PROGRAM_SETTINGS = (
     *("core.fsmonitor", "core.pager", "diff.external", "diff.x.textconv", "diff.x.command", "gpg.program"),
-    *("filter.x.clean", "filter.x.smudge", "merge.x.driver"),
+    *("filter.x.clean", "filter.x.smudge", "merge.x.driver", "hook.x.command"),
 )
 
 
@@ -35,6 +36,7 @@ class NamedPrograms(ScratchCase):
         (folder / ".git/hooks").mkdir(exist_ok=True)
         for hook in ("pre-commit", "post-checkout", "post-index-change", "reference-transaction"):
             (folder / ".git/hooks" / hook).symlink_to(self.program)
+            git(folder, "config", "--add", "hook.x.event", hook)
         os.utime(folder / "a", (1, 1))
 
     def assert_only_plain_git_runs_it(self):
@@ -84,6 +86,14 @@ class NamedPrograms(ScratchCase):
             done.set()
             writer.join()
         self.assert_only_plain_git_runs_it()
+
+    def test_another_repository_s_history_is_not_read_through_a_link_or_alternates(self):
+        for name in ("linked", "shared"):
+            git(self.scratch, "clone", "-q", "--shared", "project", name)
+        (self.scratch / "linked/.git/objects").rename(self.scratch / "aside")
+        (self.scratch / "linked/.git/objects").symlink_to(self.project / ".git/objects")
+        for name in ("linked", "shared"):
+            self.assertRaisesRegex(BridgeError, "objects", Git(self.scratch / name).run, "log")
 
     def test_looking_leaves_the_index_as_it_was(self):
         os.utime(self.project / "a", (1, 1))

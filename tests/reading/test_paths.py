@@ -7,6 +7,7 @@ import sys
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.sensitive import Rules
 from support import BridgeCase, ScratchCase, posix_only, write_tree
 
 WINDOWS = sys.platform == "win32"
@@ -86,6 +87,13 @@ class Secrets(PathCase):
         names = (".env.example", ".env.local.sample", "id_rsa.pub", "certifi/cacert.pem", "secrets.py", "env.ts")
         for name in (*names, "credentials/load.go", "py/.env", "py/.env/lib/site.py", "src/key.rs"):
             self.assertEqual(self.paths.resolve(name), name)
+
+    def test_asking_about_a_folder_s_files_together_gives_the_same_answers(self):
+        names = ("a.py", ".ENV", ".env.example", "config.json", "hosts.yml")
+        for rules in (Rules((), (), ()), Rules(("src",), (".env",), ("*.py",))):
+            for prefix in ("", "src/", ".ssh/", "a/.docker/", ".config/gh/"):
+                expected = {name for name in names if rules.is_hidden(prefix + name)}
+                self.assertEqual(rules.hidden_among(prefix, names), expected)
 
     def test_the_owner_opens_and_hides_by_pattern_but_never_the_bridge_s_state(self):
         self.allowed = Allowed(secrets=(".env", "state"), hidden=("src/*.PY",))

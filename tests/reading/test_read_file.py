@@ -179,6 +179,8 @@ class Encodings(ReadCase):
     def test_only_a_line_feed_ends_a_line(self):
         self.write({"a": "a\fb\u2028c\rd\x85e\nlast"})
         self.assertEqual(self.entry("a", start_line=2)["content"], "last")
+        self.write({"old-mac": "a\rb\r"})
+        self.assertIn("bare CR", self.entry("old-mac")["note"])
 
 
 class OtherFiles(ReadCase):
@@ -193,6 +195,12 @@ class OtherFiles(ReadCase):
         self.write({"a.bin": bytes(range(256)) * 600})
         entry = self.entry("a.bin")
         self.assertEqual((entry["content"], entry["type"], entry["size"]), ("", "application/octet-stream", 153_600))
+        self.assertEqual(self.entry("a.bin", encoding="utf-8")["content"], "")
+
+    def test_text_with_a_stray_nul_is_read_once_its_encoding_is_named(self):
+        self.write({"a.csv": "name,tag\nBob,\0x\n"})
+        self.assertIn("`encoding`", self.entry("a.csv")["note"])
+        self.assertEqual(self.entry("a.csv", encoding="utf-8")["content"], "name,tag\nBob,\0x\n")
 
     @posix_only
     def test_a_fifo_is_refused_without_waiting(self):

@@ -21,7 +21,7 @@ def describe(source: Source, images: list[tuple[str, bytes]]) -> Entry:
     """Adds an image to `images` while there is room."""
     image_type = next((kind for kind, (at, mark) in _IMAGE_MARKS.items() if source.head.startswith(mark, at)), None)
     if image_type is None:
-        note = "Binary, so not shown. If it is UTF-16 text with no BOM, pass `encoding` utf-16-le or utf-16-be."
+        note = "Not shown, as it holds NUL bytes. If it is text, pass its `encoding`, such as utf-16-le or utf-8."
     elif source.size + sum(len(data) for _, data in images) > MAX_IMAGE_BYTES:
         note = f"Not sent: the images of one call may total {MAX_IMAGE_BYTES} bytes. Read it alone, or a smaller copy."
     else:

@@ -119,6 +119,8 @@ def _lines(source: Source, request: Request) -> Passage:
         entry["next_line"] = last + 1
     if has_escapes(text):
         entry["note"] = escape_note(source.codec)
+    elif total == 1 and "\r" in text.rstrip():
+        entry["note"] = "Its lines end in a bare CR, which ends no line here. To edit it, use write_file or a command."
     return Passage(entry, text, column, source.outliner(window) if first == column == 1 else list)
 
 

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import operator
+
 from chatgpt_codex.workspace.reading.shapes import Entry
+
+_USUAL_LINES = 1000
 
 
 def render(entry: Entry) -> str:
@@ -13,7 +18,7 @@ def render(entry: Entry) -> str:
         return f"== {entry['path']}: {entry['type']}, {entry['size']} bytes{revision}. {entry['note']}"
     content, first = entry["content"], entry["start_line"]
     lines = content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
-    parts = [_heading(entry, first + len(lines) - 1), *[f"{n}|{line}" for n, line in enumerate(lines, first)]]
+    parts = [_heading(entry, first + len(lines) - 1), *map(operator.add, _labels(first, len(lines)), lines)]
     if "note" in entry:
         parts.append(f"[{entry['note']}]")
     if entry.get("truncated"):
@@ -22,6 +27,17 @@ def render(entry: Entry) -> str:
     if "outline" in entry:
         parts += ["Outline (pass a name as `symbol`):", *entry["outline"]]
     return "\n".join(parts)
+
+
+def _labels(first: int, count: int) -> list[str]:
+    """Formatting the numbers anew would be a fifth of a small read's time."""
+    usual = _usual_labels()[first : first + count]
+    return usual + [f"{number}|" for number in range(first + len(usual), first + count)]
+
+
+@functools.cache
+def _usual_labels() -> list[str]:
+    return [f"{number}|" for number in range(_USUAL_LINES)]
 
 
 def _heading(entry: Entry, last: int) -> str:

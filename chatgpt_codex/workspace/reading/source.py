@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.budget import CONTENT_BYTES
 from chatgpt_codex.workspace.symbols import MAX_SOURCE_BYTES, Symbol, may_define, outline
-from chatgpt_codex.workspace.text import SNIFF_BYTES, codec_of, is_binary, revision, revision_of
+from chatgpt_codex.workspace.text import SNIFF_BYTES, codec_of, has_escapes, is_binary, revision, revision_of
 
 _PIECE_BYTES = 1 << 18
 _COUNTING_SECONDS = 10
@@ -35,7 +35,11 @@ class Source:
         self._whole = self.size <= MAX_SOURCE_BYTES
         self.head = file.read(self.size if self._whole else SNIFF_BYTES)
         self.codec = codec_of(self.head, encoding)
-        self.is_binary = is_binary(self.head, encoding)
+        self.is_binary = is_binary(self.head, encoding) and not (encoding and self._has_only_stray_nuls())
+
+    def _has_only_stray_nuls(self) -> bool:
+        start = self.codec.decoder().decode(self.head[:SNIFF_BYTES])
+        return not has_escapes(start) and start.count("\0") * 10 < len(start)
 
     @functools.cached_property
     def _text(self) -> str:

@@ -37,7 +37,7 @@ class Overview:
         self._lock = threading.Lock()
         self._generation: int | None = None
         self._ignored: set[str] = set()
-        self._files: frozenset[str] = frozenset()
+        self._files: list[str] = []
         self._tree = ""
         self._more_instructions: list[str] = []
 
@@ -68,13 +68,14 @@ class Overview:
         changed = None if self._generation is None else inventory.changed_since(self._generation)
         same_ignored = ignored == self._ignored
         self._generation, self._ignored = generation, ignored
-        if changed is not None and all(path in self._files and inventory.signature(path) for path in changed):
+        files = inventory.listing().paths if changed is None or changed else self._files
+        if changed is not None and files is self._files and all(map(inventory.signature, changed)):
             same_rules = same_ignored and not any(path.endswith((".gitignore", ".gitattributes")) for path in changed)
             return changed if same_rules else None
-        self._draw(inventory.listing().paths)
+        self._draw(files)
         return None
 
     def _draw(self, paths: list[str]) -> None:
-        self._files, self._tree = frozenset(paths), tree.draw(paths)
+        self._files, self._tree = paths, tree.draw(paths)
         nested = [show(path) for path in paths if path.endswith(_NESTED_INSTRUCTIONS)]
         self._more_instructions = sorted(nested, key=len)[:_MOST_INSTRUCTION_FILES]
