@@ -106,6 +106,8 @@ def exchange(
         raise ConnectionError(str(error) or type(error).__name__) from error
     if len(received) > limit:
         raise ConnectionError(f"the answer is longer than {limit} bytes")
+    if response.length:
+        raise ConnectionError("the answer was cut short")
     return Answer(response.status, {name.lower(): value for name, value in response.getheaders()}, received)
 
 

@@ -83,6 +83,24 @@ def environment(name, packages):
     return programs
 
 
+def source_tree(requirement, *options):
+    """A project from the package index, unpacked; returns its top folder."""
+    folder = DEV / "trees" / requirement.replace("==", "-")
+
+    def install():
+        pip = [environment("venv", PYTHON_TOOLS) / "python", "-m", "pip"]
+        run(*pip, "download", "--quiet", "--no-deps", "--dest", folder, *options, requirement)
+        (archive,) = folder.iterdir()
+        shutil.unpack_archive(archive, folder / "tree", "zip" if archive.suffix == ".whl" else None)
+
+    entries = list((once(folder, options, install) / "tree").iterdir())
+    return entries[0] if len(entries) == 1 else folder / "tree"
+
+
+def small_tree():
+    return source_tree("click==8.3.0", "--no-binary", "click")
+
+
 def conda(name, *arguments):
     """A conda-forge environment, or `None` where micromamba is missing."""
     if not shutil.which("micromamba"):

@@ -43,6 +43,7 @@ def native_jobs():
         programs = devtools.environment("venv", devtools.PYTHON_TOOLS)
     path = os.pathsep.join([str(programs), *map(str, node.result()), devtools.SYSTEM_PATH])
     env = {**os.environ, "PATH": path, "PYTHONPATH": str(TESTS), "NODE_PATH": str(DEV / "npm" / "node_modules")}
+    env["CHATGPT_CODEX_TEST_PROJECT"] = str(devtools.small_tree())
     if system.result():
         print(f"Not installed, so their tests are skipped: {', '.join(system.result())}")
     elif sys.platform == "linux":

@@ -25,14 +25,6 @@ def register(root: Command) -> None:
         command.option("--ttl-minutes", help="access.ttl", type=minutes, metavar="N")
 
 
-def access_line(config: Config) -> str:
-    if config.access != "open":
-        return phrase(f"state.access_{config.access}")
-    if config.access_expires_at is None:
-        return phrase("access.open")
-    return phrase("access.open_until", time=format_time(config.access_expires_at))
-
-
 def channel_facts(config: Config) -> dict[str, object]:
     expires = config.access_expires_at
     return {
@@ -70,7 +62,7 @@ def _register(session: Session) -> None:
 def _status(session: Session) -> None:
     drop_dead_address(session.state)
     config = session.state.config.read()
-    lines = [access_line(config), phrase("access.address", url=config.base_url)]
+    lines = [config.describe_access(), phrase("access.address", url=config.base_url)]
     if config.active_workspace:
         lines.append(phrase("workspace.active", name=config.active_workspace))
     session.report(channel_facts(config), lines)

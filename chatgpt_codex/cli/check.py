@@ -4,14 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from chatgpt_codex.checks.doctor import doctor, sandbox_of
 from chatgpt_codex.checks.finding import Finding
+from chatgpt_codex.checks.smoke import smoke
+from chatgpt_codex.cli.access import channel_facts
 from chatgpt_codex.cli.parser import Command
 from chatgpt_codex.cli.session import Session
+from chatgpt_codex.cli.workspace import workspace_lines
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.server.openapi import openapi_document
+from chatgpt_codex.tools.bridge import Bridge
+from chatgpt_codex.tunnel.health import read_health
+from chatgpt_codex.tunnel.memory import drop_dead_address
 
 
 def register(root: Command) -> None:
-    pass
+    root.command("status", "check.status", _status, json=True)
+    root.command(
+        "doctor", "check.doctor", lambda session: report_findings(session, list(doctor(session.state))), json=True
+    )
+    root.command("api-smoke", "check.smoke", lambda session: report_findings(session, smoke()), json=True)
+    root.command("openapi", "check.openapi", _openapi, json=True).parser.set_defaults(json=True)
 
 
 def report_findings(session: Session, findings: Sequence[Finding]) -> int:
@@ -20,3 +34,34 @@ def report_findings(session: Session, findings: Sequence[Finding]) -> int:
     rows = [(phrase(f"check.{finding.state}"), finding.name, finding.detail) for finding in findings]
     session.report({"ok": passed, "checks": [finding._asdict() for finding in findings]}, session.table(rows))
     return 0 if passed else 1
+
+
+def _status(session: Session) -> None:
+    state = session.state
+    drop_dead_address(state)
+    config, running = state.config.read(), state.is_serving()
+    health = read_health(state, "en" if session.args.json else session.language)
+    lines: list[str] = [phrase("check.running", url=config.local_url) if running else phrase("check.not_running")]
+    lines += [config.describe_access(), phrase("access.address", url=config.base_url + "/mcp")]
+    if health.status != "off":
+        lines.append(
+            phrase("check.route", kind=health.kind, status=phrase(f"page.route_{health.status}"), detail=health.detail)
+        )
+    lines += workspace_lines(session)
+    sandboxes = {}
+    for name in config.workspaces:
+        try:
+            found = sandbox_of(state, name)
+        except BridgeError as error:
+            lines.append(error.message)
+            continue
+        gaps = {"gaps": [gap.name for gap in found.gaps], "waiting": [gap.name for gap in found.waiting]}
+        sandboxes[name] = {**found._asdict(), **gaps}
+        lines.append(phrase("check.sandbox", name=name, shell=found.shell, summary=found.summary))
+    facts = {"running": running, **channel_facts(config), "route": health._asdict(), "sandbox": sandboxes}
+    session.report(facts, lines)
+
+
+def _openapi(session: Session) -> None:
+    drop_dead_address(session.state)
+    session.report(openapi_document(Bridge(session.state).tools(), session.state.config.read().base_url), ())

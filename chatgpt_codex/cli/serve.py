@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import time
 from pathlib import Path
 
 from chatgpt_codex.cli import route
-from chatgpt_codex.cli.access import access_line
 from chatgpt_codex.cli.parser import Command, minutes, port
 from chatgpt_codex.cli.serving import Serving, foreground, wait_for_stop
 from chatgpt_codex.cli.session import Session
@@ -27,6 +27,7 @@ from chatgpt_codex.workspace.journal import recover
 # Modules with `attend(serving)`, in the order in which they may ask the owner something.
 _COMPANIONS = ("runs", "consent", "route", "clients", "console", "connector", "codex_cache")
 _HEAD_START_SECONDS = 0.1
+_RETRY_SECONDS = 1
 
 
 def register(root: Command) -> None:
@@ -63,8 +64,21 @@ def _run(session: Session, bridge: Bridge, listener: Listener) -> None:
         listener.answered.wait(_HEAD_START_SECONDS)
         serving = Serving(session, bridge, feed.add, [])
         for name in _COMPANIONS:
-            stack.enter_context(importlib.import_module(f"{__package__}.{name}").attend(serving))
+            _start_companion(stack, name, serving)
         wait_for_stop()
+
+
+def _start_companion(stack: contextlib.ExitStack, name: str, serving: Serving) -> None:
+    """A config that is broken just now shuts everyone out, but does not end the bridge."""
+    while True:
+        try:
+            stack.enter_context(importlib.import_module(f"{__package__}.{name}").attend(serving))
+        except BridgeError as error:
+            if error.code != "config_invalid":
+                raise
+            time.sleep(_RETRY_SECONDS)
+        else:
+            return
 
 
 def _greet(session: Session) -> None:
@@ -73,7 +87,7 @@ def _greet(session: Session) -> None:
     for line in workspace_lines(session):
         session.show(line)
     if config.access != "open" or config.access_expires_at is not None:
-        session.show(access_line(config))
+        session.show(config.describe_access())
 
 
 def _apply_options(session: Session) -> None:

@@ -54,10 +54,10 @@ class Activity:
             watcher(entry)
 
     def recent(self, limit: int, workspace: str | None = None) -> list[Entry]:
-        """The latest calls, oldest first."""
+        """The latest calls, oldest first. Those refused before they had a workspace count for every one."""
         self._store.require("activity", _TABLES)
         rows = self._store.rows(
-            "SELECT * FROM activity WHERE workspace = coalesce(?, workspace) ORDER BY id DESC LIMIT ?",
+            "SELECT * FROM activity WHERE workspace IN ('', coalesce(?, workspace)) ORDER BY id DESC LIMIT ?",
             (workspace, limit),
         )
         return [Entry(*row[1:]) for row in reversed(rows)]

@@ -50,10 +50,14 @@ class Config(NamedTuple):
             return "revoked"
         return "expired" if self.access_expires_at is not None and self.access_expires_at <= time.time() else "open"
 
+    def describe_access(self) -> str:
+        if self.access == "open" and self.access_expires_at is not None:
+            return phrase("state.access_until", time=format_time(self.access_expires_at))
+        return phrase(f"state.access_{self.access}")
+
     def require_access(self) -> None:
-        access = self.access
-        if access != "open":
-            raise BridgeError(f"access_{access}", phrase(f"state.access_{access}"))
+        if self.access != "open":
+            raise BridgeError(f"access_{self.access}", self.describe_access())
 
 
 def parse_config(fields: Fields) -> Config:

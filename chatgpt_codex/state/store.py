@@ -83,7 +83,9 @@ class Store:
             with locked(private_folder(self.path.parent) / (self.path.name + ".lock")):
                 if not self.path.exists():
                     os.close(open_private(self.path, os.O_WRONLY))
-                database = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                database = sqlite3.connect(
+                    self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                )
                 database.row_factory = sqlite3.Row
                 database.execute("PRAGMA synchronous = NORMAL")
                 database.execute("PRAGMA journal_mode = WAL")

@@ -67,13 +67,14 @@ class Bridge:
         return Reply(record.result, tuple(call.images))
 
     def workspace(self, config: Config, name: str) -> WorkspaceTools:
-        key = (name, config.workspaces[name])
+        key = (name, config.workspaces.get(name, ""))
         if key not in self._workspaces:
+            root = root_of(config, name)
             with self._lock:
                 for stale in [known for known in self._workspaces if config.workspaces.get(known[0]) != known[1]]:
                     self._workspaces.pop(stale).close()
                 if key not in self._workspaces:
-                    self._workspaces[key] = WorkspaceTools(self.state, name, root_of(config, name))
+                    self._workspaces[key] = WorkspaceTools(self.state, name, root)
         workspace = self._workspaces[key]
         workspace.require_folder()
         return workspace

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.history import History
 from chatgpt_codex.workspace.inventory import Inventory
@@ -25,9 +26,7 @@ class WorkspaceTools:
 
     def require_folder(self) -> None:
         if not self.root.is_dir():
-            raise BridgeError(
-                "workspace_missing", f"The folder of the workspace `{self.name}` is gone. Its owner must restore it."
-            )
+            raise BridgeError("workspace_missing", phrase("workspace.missing", name=self.name))
 
     def close(self) -> None:
         self.history.close()

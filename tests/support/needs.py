@@ -20,6 +20,11 @@ def need_module(name):
         return _missing(name)
 
 
+def need_real_project():
+    """The unpacked source of pallets/click."""
+    return os.environ.get("CHATGPT_CODEX_TEST_PROJECT") or _missing("CHATGPT_CODEX_TEST_PROJECT")
+
+
 def _missing(name):
     if os.environ.get("CHATGPT_CODEX_TEST_STRICT"):
         raise AssertionError(f"{name} is not installed")

@@ -1,0 +1,100 @@
+// Each view turns its part of the overview into elements. Every string becomes a text node, never markup.
+
+// Direction marks and control characters could make a file name or a diff line read as something else.
+const UNSAFE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+const visible = (text) => text.replace(UNSAFE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+function el(selector, properties, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = Object.assign(document.createElement(tag), { className: classes.join(" "), ...properties });
+  node.append(...children.flat().filter(Boolean).map((child) => (child instanceof Node ? child : visible(String(child)))));
+  return node;
+}
+
+const badge = (tone, text) => el(`span.badge.${tone}`, {}, text);
+const soft = (...text) => el("span.soft", {}, text);
+const row = (...children) => el("div.row", {}, ...children);
+const item = (...children) => el("div.item", {}, ...children);
+const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+const block = (id, text, tone = () => "plain") =>
+  el("pre", { id, tabIndex: 0 }, text.trimEnd().split(/\r?\n/).map((line) => el(`span.${tone(line)}`, {}, line)));
+
+function diffTone(line) {
+  if (/^(diff |--- (a\/|\/dev\/null)|\+\+\+ (b\/|\/dev\/null))/.test(line)) return "file";
+  return { "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? "plain";
+}
+
+const stepTone = (state) =>
+  state.startsWith("completed") ? "good" : /^(failed|timeout)/.test(state) ? "bad" : state.startsWith("needs") ? "warn" : "soft";
+
+/** `t` translates, `act` changes something on the bridge, and `look` changes what the page asks for. */
+export function views({ t, act, look }) {
+  const button = (id, text, action, values, tone = "plain") =>
+    el(`button.${tone}`, { id, onclick: () => act(action, values) }, t(text));
+  const list = (entries, view, empty) => (entries.length ? entries.map(view) : [el("p.soft", {}, t(empty))]);
+  const fold = (kind, id, open, text) =>
+    el("button.fold.grow.clip", { id: `open-${id}`, ariaExpanded: String(open), onclick: () => look({ [kind]: open ? "" : id }) }, el("code", {}, text));
+  const toggle = (workspace, name, checked) =>
+    el("label", {}, el("input", {
+      id: `${name}-${workspace}`, type: "checkbox", checked,
+      onchange: (event) => act(name, { workspace, on: event.target.checked }),
+    }), t(name));
+
+  const gate = ({ gate_id, kind, detail }) =>
+    el("div.gate", {}, block(`detail-${gate_id}`, detail), row(
+      badge("warn", t(`gate_${kind}`)),
+      button(`approve-${gate_id}`, "approve", "gate", { gate_id, approve: true }, "good"),
+      button(`reject-${gate_id}`, "reject", "gate", { gate_id, approve: false }, "bad"),
+    ));
+  const step = ({ goal, state, summary, problem, validations = [], gates = [] }) => [
+    row(el("span.grow.clip", {}, goal), validations.map(({ name, passed }) => badge(passed ? "good" : "bad", `${passed ? "✓" : "✗"} ${name}`)), badge(stepTone(state), state)),
+    (problem || summary) && el("p.soft.clip", {}, problem || summary),
+    ...gates.map(gate),
+  ];
+
+  return {
+    access: (access) => [
+      badge(access === "open" ? "good" : "bad", t(`access_${access}`)),
+      el("span.grow", {}),
+      access === "open" ? button("cut", "cut_off", "access", { open: false }, "bad") : button("cut", "restore", "access", { open: true }),
+    ],
+    route: ({ url, status, kind, temporary, detail }) => [
+      el("p", {}, el("code", {}, url)),
+      row(badge({ up: "good", down: "bad", stopped: "bad" }[status] ?? "soft", t(`route_${status}`)), soft(kind), temporary && badge("warn", t("temporary"))),
+      el("p.soft", {}, detail),
+    ],
+    workspaces: (workspaces) => list(workspaces, ({ name, path, shown, read_only, network }) => item(
+      el("label", {}, el("input", { id: `show-${name}`, type: "radio", name: "shown", checked: shown, onchange: () => look({ workspace: name, checkpoint: "", job: "" }) }), el("b", {}, name)),
+      el("p.soft.clip", { title: path }, el("code", {}, path)),
+      row(toggle(name, "read_only", read_only), toggle(name, "network", network)),
+    ), "no_workspaces"),
+    clients: (clients) => list(clients, ({ id, name, host, scope }) => item(row(
+      el("span.grow.clip", {}, el("b", {}, name), " ", soft(`${host} · ${t(`scope_${scope}`)}`)),
+      button(`revoke-${id}`, "revoke", "revoke_client", { id }),
+    )), "no_clients"),
+    jobs: (jobs) => list(jobs, ({ id, command, running, exit_code, output }) => item(
+      row(
+        fold("job", id, output !== null, command),
+        running ? [badge("warn", t("running")), button(`stop-${id}`, "stop", "stop", { id }, "bad")] : badge(exit_code === 0 ? "good" : "bad", t("exit_code", { code: exit_code ?? "-" })),
+      ),
+      output && block(`output-${id}`, output),
+    ), "no_jobs"),
+    runs: (runs) => list(runs, ({ id, state, steps }) => item(row(el("code.soft", {}, id), soft(t(`run_${state}`))), ...steps.map(step)), "no_runs"),
+    checkpoints: (checkpoints) => list(checkpoints, ({ id, workspace, time, author, label, files, undone, diff }) => item(
+      row(
+        fold("checkpoint", id, diff !== null, label),
+        soft(`${t("files", { count: files })} · ${author} · ${clock(time)}`),
+        undone ? badge("soft", t("undone")) : button(`undo-${id}`, "undo", "undo", { workspace, checkpoint: id }),
+      ),
+      diff && block(`diff-${id}`, diff, diffTone),
+    ), "no_checkpoints"),
+    calls: (calls) => !calls.length ? list([], null, "no_calls") : [el("table", {}, calls.map((call) => el("tr", {},
+      el("td.soft", {}, clock(call.time)),
+      el("td", {}, call.client),
+      el("td", {}, el("code", {}, call.tool)),
+      el("td.soft", { title: call.target }, el("code", {}, call.target)),
+      el(`td.${call.outcome === "ok" ? "good" : "bad"}`, {}, call.outcome),
+      el("td.soft", {}, `${Math.ceil(call.milliseconds)} ms`),
+    )))],
+  };
+}

@@ -1,0 +1,78 @@
+import json
+import re
+import subprocess
+
+from chatgpt_codex import outbound
+from support import BridgeCase, posix_only, wait_until
+from support.scratch import PROGRAM
+
+
+def post(link, action, key, values=None, headers=None):
+    address = link.partition("/#")[0]
+    return outbound.request(
+        f"{address}/api/{action}", values or {}, {"Authorization": f"Bearer {key}", **(headers or {})}
+    )
+
+
+def enter(link):
+    return post(link, "enter", re.search("ticket=([^&]+)", link)[1])
+
+
+class ConsoleAccessTest(BridgeCase):
+    def setUp(self):
+        super().setUp()
+        self.serve()
+        wait_until((self.state / "console.json").exists)
+        self.link = self.cli_json("console")["url"]
+        self.key = enter(self.link).json()["key"]
+
+    def test_a_link_works_once(self):
+        self.assertEqual(post(self.link, "overview", self.key).json()["access"], "open")
+        self.assertEqual(enter(self.link).status, 401)
+
+    def test_the_console_and_the_bridge_share_no_credential_and_no_route(self):
+        for key in ("", self.bridge.token):
+            self.assertEqual(post(self.link, "access", key).status, 401)
+        self.assertEqual(self.bridge.request("/list_files", {}, token=self.key).status, 401)
+        self.assertEqual(self.bridge.request("/api/overview", {}).status, 404)
+        self.assertNotIn(self.key, self.bridge.output)
+
+    def test_another_site_a_rebound_name_or_a_tunnel_is_refused_even_with_the_key(self):
+        for headers in [
+            {"Origin": "https://evil.example"},
+            {"Origin": "http://127.0.0.1:3000"},
+            {"Host": "evil.example"},
+            {"X-Forwarded-For": "203.0.113.1"},
+        ]:
+            self.assertEqual(post(self.link, "access", self.key, headers=headers).status, 403, headers)
+        self.assertEqual(self.cli_json("channel", "status")["access"], "open")
+
+    @posix_only
+    def test_a_command_cannot_read_the_key_even_with_the_network_on(self):
+        self.cli("authorize", "--allow", "network")
+        result = self.call("exec_command", command=f"cat {self.state}/console.json")
+        self.assertNotEqual(result["exit_code"], 0)
+        self.assertNotIn(self.key, result["output"])
+
+    def test_a_refusal_comes_in_the_language_of_the_page(self):
+        answer = post(self.link, "network", self.key, {"workspace": "nope", "language": "zh"})
+        self.assertIn("没有名为", answer.json()["error"]["message"])
+        self.assertEqual(post(self.link, "network", self.key, {"workspace": 3}).status, 400)
+
+
+class ConsoleAloneTest(BridgeCase):
+    def test_without_a_bridge_the_command_serves_the_page_and_can_undo(self):
+        self.call("write_file", path="a.txt", content="new\n")
+        self.bridge.stop()
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([*PROGRAM, "console", "--json"], env=self.env, **streams) as console:
+            try:
+                link = json.loads(b"".join(console.stdout.readline() for _ in range(3)))["url"]
+                key = enter(link).json()["key"]
+                overview = post(link, "overview", key).json()
+                (checkpoint,) = overview["checkpoints"]
+                post(link, "undo", key, {"workspace": "project", "checkpoint": checkpoint["id"]})
+            finally:
+                console.terminate()
+        self.assertEqual((overview["route"]["status"], "+new" in checkpoint["diff"]), ("stopped", True))
+        self.assertFalse((self.project / "a.txt").exists())
