@@ -45,7 +45,7 @@ def doctor(state: State) -> Iterator[Finding]:
             yield Finding(f"sandbox {name}", "note" if sandbox.waiting else "ok", sandbox.summary)
     yield _route(state)
     yield _program("git", find_program(state, "git"), phrase("check.no_git"))
-    yield _program("codex", find_codex(), phrase("codex.missing"))
+    yield _program("codex", find_codex(state), phrase("codex.missing"))
 
 
 def sandbox_of(state: State, workspace: str) -> Description:

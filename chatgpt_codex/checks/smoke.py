@@ -41,7 +41,7 @@ def _smoke(protocol: str) -> list[Finding]:
         state = State(scratch / "state")
         cases.update(commands=lambda client: _commands(client, state), blocks=_blocks)
         env: Mapping[str, str] = {}
-        if find_codex():
+        if find_codex(state):
             env, cases["planner"] = stack.enter_context(scripted_codex(scratch)), planner_case
         cases.update(coverage=_coverage, expiry=lambda client: _expiry(client, state))
         client = stack.enter_context(_bridge(protocol, state, scratch / "smoke", env))

@@ -52,7 +52,7 @@ class Bridge:
     def tools(self) -> list[Tool]:
         from chatgpt_codex.codex.binary import find_codex
 
-        return all_tools() if find_codex() else core_tools()
+        return all_tools() if find_codex(self.state) else core_tools()
 
     def invoke(self, config: Config, caller: Caller, name: str, arguments: object) -> Reply:
         deadline = time.monotonic() + CALL_SECONDS - _REPLY_MARGIN_SECONDS

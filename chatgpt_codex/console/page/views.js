@@ -41,7 +41,7 @@ export function views({ t, act, look }) {
     }), t(name));
 
   const gate = ({ gate_id, kind, detail }) =>
-    el("div.gate", {}, block(`detail-${gate_id}`, detail), row(
+    el("div.gate", {}, block(`detail-${gate_id}`, detail, diffTone), row(
       badge("warn", t(`gate_${kind}`)),
       button(`approve-${gate_id}`, "approve", "gate", { gate_id, approve: true }, "good"),
       button(`reject-${gate_id}`, "reject", "gate", { gate_id, approve: false }, "bad"),
@@ -69,7 +69,7 @@ export function views({ t, act, look }) {
       row(toggle(name, "read_only", read_only), toggle(name, "network", network)),
     ), "no_workspaces"),
     clients: (clients) => list(clients, ({ id, name, host, scope }) => item(row(
-      el("span.grow.clip", {}, el("b", {}, name), " ", soft(`${host} · ${t(`scope_${scope}`)}`)),
+      el("div.grow", {}, el("b.clip", {}, name), el("div.soft", {}, `${host} · ${t(`scope_${scope}`)}`)),
       button(`revoke-${id}`, "revoke", "revoke_client", { id }),
     )), "no_clients"),
     jobs: (jobs) => list(jobs, ({ id, command, running, exit_code, output }) => item(
@@ -88,13 +88,9 @@ export function views({ t, act, look }) {
       ),
       diff && block(`diff-${id}`, diff, diffTone),
     ), "no_checkpoints"),
-    calls: (calls) => !calls.length ? list([], null, "no_calls") : [el("table", {}, calls.map((call) => el("tr", {},
-      el("td.soft", {}, clock(call.time)),
-      el("td", {}, call.client),
-      el("td", {}, el("code", {}, call.tool)),
-      el("td.soft", { title: call.target }, el("code", {}, call.target)),
-      el(`td.${call.outcome === "ok" ? "good" : "bad"}`, {}, call.outcome),
-      el("td.soft", {}, `${Math.ceil(call.milliseconds)} ms`),
-    )))],
+    calls: (calls) => list(calls, ({ time, client, tool, target, outcome, milliseconds }) => item(
+      row(el("code.grow", {}, tool), el(`span.${outcome === "ok" ? "good" : "bad"}`, {}, outcome), soft(`${Math.ceil(milliseconds)} ms`)),
+      el("div.soft.clip", { title: target }, `${clock(time)} · ${client} · `, el("code", {}, target)),
+    ), "no_calls"),
   };
 }
