@@ -22,7 +22,7 @@ Job = Callable[[], T]
 
 WIDTH = min(os.cpu_count() or 1, 3)
 """How many workers one call may use, and how many stay. Each takes about 11 MB."""
-_JOBS_PER_WORKER = 4
+_JOBS_PER_WORKER = 2
 _MOST_BUSY = 8
 _START = "import sys; sys.path.append(sys.argv[1]); from chatgpt_codex.workspace.workers import serve; serve()"
 
@@ -87,7 +87,7 @@ class Workers:
             except Stopped:
                 pending.clear()
 
-        width = min(WIDTH, len(jobs) // _JOBS_PER_WORKER)
+        width = min(WIDTH, -(-len(jobs) // _JOBS_PER_WORKER))
         helpers = [threading.Thread(target=work, args=(0,), daemon=True) for _ in range(width - 1)]
         for helper in helpers:
             helper.start()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
@@ -31,5 +30,5 @@ def fitting(items: Iterable[T], room: int, extra: int = 0) -> list[T]:
 
 
 def largest_shares(counts: Mapping[str, int]) -> list[Share]:
-    paths = sorted(heapq.nlargest(_MOST_SHARES, counts, counts.__getitem__), key=lambda path: (-counts[path], path))
+    paths = sorted(sorted(counts), key=counts.__getitem__, reverse=True)[:_MOST_SHARES]
     return fitting((Share(path=show(path), count=counts[path]) for path in paths), _SHARES_BYTES)

@@ -147,6 +147,8 @@ class Index:
                 self._unindexed.remove(name)
                 self._homes[name] = segment, slots
             holds_secret = holds_secret or (not same and rules.is_hidden(name))
+        # A set keeps its size when it is emptied, and would be slow to go through.
+        self._unindexed = set(iter(self._unindexed))
         if holds_secret or not any(segment.slots):
             self._discard(segment)
 

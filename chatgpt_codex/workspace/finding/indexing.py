@@ -113,5 +113,5 @@ class _Builder:
             b"\n".join((b"", *filter(bytes.isascii, words), b"")).lower(),
             array("I", itertools.accumulate((len(word) + 1 for word in words), initial=0)).tobytes(),
             line_starts.tobytes(),
-            bytes(lines),
+            lines,
         )

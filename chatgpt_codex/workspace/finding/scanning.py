@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,13 +10,12 @@ from typing import NamedTuple
 from chatgpt_codex.workspace.finding.blocks import read_blocks
 from chatgpt_codex.workspace.finding.query import Query
 from chatgpt_codex.workspace.finding.shapes import Match
-from chatgpt_codex.workspace.symbols import language_of
+from chatgpt_codex.workspace.symbols.nearby import name_around
 from chatgpt_codex.workspace.text import show
 from chatgpt_codex.workspace.trail import Trail
 
 LINE_CHARACTERS = 240
 _LEAD_CHARACTERS = 80
-_LOOK_BACK_BYTES = 256 << 10
 
 
 class Source(NamedTuple):
@@ -65,59 +63,61 @@ def display(source: Source, query: Query, pages: Sequence[Page], context: int) -
     with contextlib.closing(Trail(source.root)) as trail:
         for path, skip, take in pages:
             blocks = read_blocks(trail, path, source.encoding)
-            timely = itertools.takewhile(lambda _: time.time() < source.until, blocks)
             with contextlib.suppress(OSError):
-                for excerpt, number in itertools.islice(_hits(timely, query), skip, skip + take):
-                    matches.append(excerpt.match(path, number, query, context))
+                for block in _with_neighbours(blocks):
+                    numbers = query.matching_lines(block.data)
+                    if chosen := numbers[skip : skip + take]:
+                        matches += _matches(path, block, chosen, query, context)
+                    skip, take = max(skip - len(numbers), 0), take - len(chosen)
+                    if not take or time.time() > source.until:
+                        break
     return matches
 
 
-def _hits(blocks: Iterator[bytes], query: Query) -> Iterator[tuple[_Excerpt, int]]:
-    before, block, first_line = b"", next(blocks, b""), 1
-    while block:
-        after = next(blocks, b"")
-        if numbers := query.matching_lines(block):
-            yield from zip(itertools.repeat(_Excerpt(before, block, after, first_line)), numbers)
+class _Block(NamedTuple):
+    """The neighbours hold the context of its first and last lines."""
+
+    before: bytes
+    data: bytes
+    after: bytes
+    first_line: int
+
+
+def _with_neighbours(blocks: Iterator[bytes]) -> Iterator[_Block]:
+    before, data, first_line = b"", next(blocks, b""), 1
+    while data:
+        try:
+            after = next(blocks, b"")
+        except OSError:
+            after = b""
+        yield _Block(before, data, after, first_line)
         if after:
-            first_line += block.count(b"\n")
-        before, block = block[-_LOOK_BACK_BYTES:], after
+            first_line += data.count(b"\n")
+        before, data = data, after
 
 
-class _Excerpt:
-    """A block between its neighbours, which hold the context of its first and last lines."""
-
-    def __init__(self, before: bytes, block: bytes, after: bytes, first_line: int) -> None:
-        self._text = (before + block + after[:_LOOK_BACK_BYTES]).decode(errors="surrogateescape")
-        self._first_line = first_line
-        self._number, self._start = 0, len(before.decode(errors="surrogateescape"))
-
-    def match(self, path: str, number: int, query: Query, context: int) -> Match:
-        """Ask for the block's lines in order."""
-        text = self._text
-        rest = text[self._start :].split("\n", number - self._number)[-1]
-        start = self._start = len(text) - len(rest)
-        self._number = number
-        line, *after = _first_lines(rest, context + 1)
-        column = query.column(line) if len(line) > LINE_CHARACTERS else 0
-        match: Match = {"path": show(path), "line": self._first_line + number, "text": _clip(line, column)}
-        if language_of(path):
-            from chatgpt_codex.workspace.symbols.nearby import name_around
-
-            if symbol := name_around(path, text, start):
-                match["symbol"] = _clip(symbol)
+def _matches(path: str, block: _Block, numbers: list[int], query: Query, context: int) -> Iterator[Match]:
+    text = (block.before + block.data + block.after).decode(errors="surrogateescape")
+    skipped = block.before.count(b"\n")
+    lines = text.split("\n", skipped + numbers[-1] + context + 1)
+    if not lines[-1]:
+        lines.pop()
+    shown, start, previous = show(path), 0, 0
+    for number in numbers:
+        place = skipped + number
+        start, previous = start + sum(map(len, lines[previous:place])) + place - previous, place
+        column = query.column(lines[place]) if len(lines[place]) > LINE_CHARACTERS else 0
+        match: Match = {"path": shown, "line": block.first_line + number, "text": _clip(lines[place], column)}
+        if symbol := name_around(path, text, start):
+            match["symbol"] = _clip(symbol)
         if context:
-            before = text[:start].rsplit("\n", context + 1)[-context - 1 : -1]
-            match["before"] = [_clip(line.removesuffix("\r")) for line in before]
-            match["after"] = list(map(_clip, after))
-        return match
-
-
-def _first_lines(text: str, count: int) -> list[str]:
-    lines = text.split("\n", count)
-    return [line.removesuffix("\r") for line in (lines if lines[-1] else lines[:-1])[:count]]
+            match["before"] = list(map(_clip, lines[max(place - context, 0) : place]))
+            match["after"] = list(map(_clip, lines[place + 1 : place + 1 + context]))
+        yield match
 
 
 def _clip(line: str, column: int = 0) -> str:
+    line = line.removesuffix("\r")
     if len(line) > LINE_CHARACTERS:
         start = max(min(column - _LEAD_CHARACTERS, len(line) - LINE_CHARACTERS), 0)
         end = start + LINE_CHARACTERS

@@ -89,8 +89,9 @@ class Search:
         answers = index.answers(self._queries, deadline)
         if answers is None:
             return None
-        for counts, answer in zip(self.counts, answers):
-            counts.update({path: answer.counts[path] for path in selection.among(answer.counts)})
+        self.counts = [answer.counts for answer in answers]
+        if selection.path or selection.pattern:
+            self.counts = [{path: counts[path] for path in selection.among(counts)} for counts in self.counts]
         return sorted(selection.among(dict.fromkeys(path for answer in answers for path in answer.suspects)))
 
     def _read(self, paths: list[str]) -> None:

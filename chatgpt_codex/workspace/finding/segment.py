@@ -50,11 +50,11 @@ class Parts(NamedTuple):
     """The ASCII words, which come first, in lower case."""
     word_starts: bytes
     line_starts: bytes
-    lines: bytes
+    lines: bytearray
 
 
 def pack(parts: Parts) -> bytes:
-    body = [_LENGTHS.pack(*map(len, parts)), *parts]
+    body: list[bytes | bytearray] = [_LENGTHS.pack(*map(len, parts)), *parts]
     check = 0
     for piece in body:
         check = zlib.crc32(piece, check)

@@ -51,7 +51,7 @@ class Selection:
 
     def among(self, paths: Iterable[str]) -> list[str]:
         """Those of some project files that are meant."""
-        return self.matching([path for path in paths if path.startswith(self.prefix)])
+        return self.matching([path for path in paths if path.startswith(self.prefix)] if self.prefix else list(paths))
 
     def matching(self, paths: list[str]) -> list[str]:
         return choose(paths, self.pattern, self.prefix) if self.pattern else paths

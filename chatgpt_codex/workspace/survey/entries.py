@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from chatgpt_codex.workspace.folders import Folder
-from chatgpt_codex.workspace.sensitive import Rules, is_git_data, is_tool_setting
+from chatgpt_codex.workspace.sensitive import Rules, fold, is_git_data, is_tool_setting
 
 
 class Guarded(NamedTuple):
@@ -29,23 +29,24 @@ class Entries(NamedTuple):
 
 def read_entries(folder: Folder, prefix: str, rules: Rules) -> Entries:
     """Raises `OSError`."""
-    files, folders, secrets, settings, repositories = [], [], [], [], []
-    in_dot_folder = "/." in f"/{prefix}"
+    files, folders, others = [], [], []
     for entry in folder.entries():
-        name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
-        path = prefix + name
-        if name[0] == "." or in_dot_folder or not name.isascii():
-            if is_git_data(name):
-                repositories.append(path)
-                continue
-            if is_tool_setting(path) and not is_tool_setting(prefix):
-                settings.append(path)
-        if rules.is_hidden(path, is_folder):
-            secrets.append(path)
-        elif is_folder:
-            folders.append(name)
-        elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
-            files.append(name)
-    if secrets or settings or repositories:
-        return Entries(files, folders, Guarded(tuple(secrets), tuple(settings), tuple(repositories)))
-    return Entries(files, folders, UNGUARDED)
+        if entry.is_file(follow_symlinks=False) or entry.is_symlink():
+            files.append(entry.name)
+        elif entry.is_dir(follow_symlinks=False):
+            folders.append(entry.name)
+        else:
+            others.append(entry.name)
+    hidden = rules.hidden_among(prefix, files + others)
+    hidden.update([name for name in folders if rules.is_hidden(prefix + name, folder=True)])
+    names = files + folders + others
+    # Whatever else is guarded has a name that begins with a dot, in some spelling.
+    if not hidden and "/." not in fold("/".join(("", prefix, *names))):
+        return Entries(files, folders, UNGUARDED)
+    repositories = set(filter(is_git_data, names))
+    settings = [] if is_tool_setting(prefix) else [name for name in names if is_tool_setting(prefix + name)]
+    guarded = Guarded(*(tuple(prefix + name for name in sorted(part)) for part in (hidden, settings, repositories)))
+    hidden |= repositories
+    return Entries(
+        [name for name in files if name not in hidden], [name for name in folders if name not in hidden], guarded
+    )

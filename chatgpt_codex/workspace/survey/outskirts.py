@@ -116,7 +116,7 @@ class Outskirts:
         children = frozenset(() if shallow else folders)
         self._regions[prefix] = region._replace(digest=digest, children=children)
         self.guarded[prefix] = guarded
-        if guarded is UNGUARDED:
+        if guarded == UNGUARDED:
             del self.guarded[prefix]
         if digest != region.digest:
             self._changed.add(region.top)

@@ -164,7 +164,7 @@ class Tree:
             return
         self.edition += 1
         self.guarded[prefix], self.aside[prefix] = guarded, aside
-        if guarded is UNGUARDED:
+        if guarded == UNGUARDED:
             del self.guarded[prefix]
         if not aside:
             del self.aside[prefix]

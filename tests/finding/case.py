@@ -1,0 +1,48 @@
+"""A workspace's parts in the test's own process, for checks that take thousands of calls."""
+
+import os
+import time
+from unittest import mock
+
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.finding.query import parse
+from chatgpt_codex.workspace.finding.searching import Window
+from chatgpt_codex.workspace.finding.selection import Selection
+from chatgpt_codex.workspace.tools import WorkspaceTools
+from support import ScratchCase, wait_until
+
+
+class WorkspaceCase(ScratchCase):
+    watch = "on"
+
+    def setUp(self):
+        super().setUp()
+        environment = mock.patch.dict(os.environ, {**self.env, "CHATGPT_CODEX_WATCH": self.watch}, clear=True)
+        environment.start()
+        self.addCleanup(environment.stop)
+        self.workspace = self.open()
+        self.inventory = self.workspace.inventory
+
+    def open(self, root=None):
+        workspace = WorkspaceTools(State(self.state), "project", root or self.project)
+        self.addCleanup(workspace.close)
+        return workspace
+
+    def search(self, text, regex=False, ignore_case=False, path=None, pattern=None, seconds=120):
+        selection = Selection(self.workspace.paths, self.workspace.inventory, path, pattern, False)
+        queries, window = [parse(text, regex, ignore_case)], Window(0, 1000, 0)
+        return self.workspace.searcher.search(queries, selection, None, window, time.monotonic() + seconds)
+
+    def found(self, text, **options):
+        return [(match["path"], match["line"]) for match in self.search(text, **options)["matches"]]
+
+    def fill(self):
+        """Enough files for an index. They are registered, as the index of an unshared folder is removed."""
+        self.cli("channel", "register", "--workspace", self.project)
+        self.write({f"filler/{number}.txt": f"filler {number}\n" for number in range(210)})
+
+    def segments(self):
+        return sorted(self.state.glob("index/*/*.words"))
+
+    def wait_for_index(self):
+        wait_until(lambda: self.search("anything") and self.segments(), seconds=120)
