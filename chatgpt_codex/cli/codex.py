@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+import argparse
 import importlib
+from typing import Any
 
 from chatgpt_codex.cli.parser import Command, Handler, count
+
+
+class _OptionalWords(argparse.Action):
+    """Unlike `nargs="*"` before Python 3.12, these may be parted from an earlier positional by an option."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**{**settings, "required": False})
+
+    def __call__(self, _: object, namespace: argparse.Namespace, values: object, __: object = None) -> None:
+        setattr(namespace, self.dest, values)
 
 
 def register(root: Command) -> None:
@@ -39,7 +51,7 @@ def _register_agent(group: Command) -> None:
     running = group.command("run", "lanes.agent_run", _later("agent", "run"), json=True, path=True)
     for command in (showing, running):
         command.option("name", help="lanes.agent_name", metavar="NAME")
-    running.option("query", help="lanes.prompt", metavar="PROMPT", nargs="*")
+    running.option("query", help="lanes.prompt", metavar="PROMPT", nargs="+", action=_OptionalWords, default=())
     running.option("--new", help="lanes.new", action="store_true")
     running.option("--timeout-seconds", help="lanes.timeout", type=count, metavar="N")
 

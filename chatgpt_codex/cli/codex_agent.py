@@ -53,7 +53,7 @@ def show(session: Session) -> None:
 def run(session: Session) -> None:
     from chatgpt_codex.codex.agent_runner import AgentRunner
 
-    require_codex()
+    require_codex(session.state)
     project, args = project_of(session), session.args
     agent = find_agent(session.state, project, args.name)
     agent = agent._replace(timeout_seconds=args.timeout_seconds or agent.timeout_seconds)

@@ -32,7 +32,7 @@ def doctor(session: Session) -> int:
     project = project_of(session)
     problems: list[str] = []
     warnings: list[str] = []
-    facts = [*_installation(project, problems), *_project(session, project, warnings)]
+    facts = [*_installation(session, project, problems), *_project(session, project, warnings)]
     rows = [(phrase(f"lanes.fact_{fact.name}"), fact.text or "-") for fact in facts]
     rows += [(phrase(f"lanes.lane_{lane}"), ", ".join(commands)) for lane, commands in LANES.items()]
     data = {**{fact.name: fact.value for fact in facts}, "lanes": LANES, "problems": problems, "warnings": warnings}
@@ -40,26 +40,25 @@ def doctor(session: Session) -> int:
     return 1 if problems else 0
 
 
-def _installation(project: Project, problems: list[str]) -> Iterator[_Fact]:
+def _installation(session: Session, project: Project, problems: list[str]) -> Iterator[_Fact]:
     files = installation.settings_files(project.root)
-    if find_codex() is None:
+    if find_codex(session.state) is None:
         problems.append(phrase("codex.missing"))
         yield _Fact("binary", None, "")
     else:
-        codex = require_codex()
+        codex = require_codex(session.state)
         version, login = installation.version(codex), installation.login(codex)
         if error := (installation.settings_error(codex, project.root) if version.ok else version.text):
             problems.append(phrase("lanes.cannot_start", reason=error))
-        # Another provider has its own credentials, or needs none.
-        elif not login.ok and all(file.values.get("model_provider", "openai") == "openai" for file in files):
+        elif not login.ok and all(file.needs_login for file in files):
             problems.append(phrase("codex.logged_out", detail=""))
         yield _Fact("binary", str(codex.command), str(codex.command))
         yield _Fact("native", str(codex.native), str(codex.native))
         yield _Fact("version", version.text, version.text)
         yield _Fact("logged_in", login.ok, login.text)
     yield _Fact("home", str(codex_home()), str(codex_home()))
-    described = (" ".join((str(path), *map("=".join, values.items()))) for path, values in files)
-    yield _Fact("config", {str(path): values for path, values in files}, "; ".join(described))
+    described = (" ".join((str(file.path), *map("=".join, file.values.items()))) for file in files)
+    yield _Fact("config", {str(file.path): file.values for file in files}, "; ".join(described))
 
 
 def _project(session: Session, project: Project, warnings: list[str]) -> Iterator[_Fact]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
-from chatgpt_codex.cli.codex_runs import attach, references, run_conversation, run_conversations
+from chatgpt_codex.cli.codex_runs import attach, references, run_conversation, run_conversations, run_limits
 from chatgpt_codex.cli.codex_shared import here, mention_missing_codex, project_of, query_of
 from chatgpt_codex.cli.session import Session
 from chatgpt_codex.codex import skills
@@ -22,7 +22,7 @@ _SHOWN = 10
 
 
 def open_codex(session: Session) -> int:
-    require_codex()
+    require_codex(session.state)
     project, query = project_of(session), query_of(session)
     fits = _meant(session, project, query)
     if fits == []:
@@ -32,7 +32,7 @@ def open_codex(session: Session) -> int:
 
 
 def resume(session: Session) -> int:
-    require_codex()
+    require_codex(session.state)
     project, query = project_of(session), query_of(session)
     fits = _fitting(session, project, topic_of(query) or query) if query else _recent(session, project)
     if not fits:
@@ -41,7 +41,7 @@ def resume(session: Session) -> int:
 
 
 def continue_latest(session: Session) -> int:
-    require_codex()
+    require_codex(session.state)
     project = project_of(session)
     recent = _recent(session, project)
     if not recent:
@@ -50,7 +50,7 @@ def continue_latest(session: Session) -> int:
 
 
 def connect(session: Session) -> int:
-    require_codex()
+    require_codex(session.state)
     project, run_id = project_of(session), session.args.run_id
     fits = [run_conversation(session.state, run_id)] if run_id else run_conversations(session.state, project)
     if not fits:
@@ -131,12 +131,14 @@ def _launch(session: Session, plan: Launch, conversation: Conversation | None) -
     holding = None
     if conversation:
         plan = plan.resuming(conversation)
-        holding = attach(session.state, conversation.run_id) if conversation.run_id else None
+        if conversation.run_id:
+            plan = plan._replace(limits=run_limits(session.state, conversation.run_id))
+            holding = attach(session.state, conversation.run_id)
         session.warn(phrase("lanes.resuming", title=conversation.title, folder=plan.folder))
     for line in _additions(plan):
         session.warn(line)
     session.state.store.close()
-    return plan.follow(require_codex(), holding)
+    return plan.follow(require_codex(session.state), holding)
 
 
 def _listing(session: Session, fits: Sequence[Conversation]) -> list[str]:

@@ -18,7 +18,7 @@ from chatgpt_codex.workspace.repository import find_repository
 
 
 def review(session: Session) -> None:
-    require_codex()
+    require_codex(session.state)
     refuse_passed_on(session)
     project = repository_of(session)
     target = _target(session, Git(project.root))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from chatgpt_codex.codex.binary import require_codex
 from chatgpt_codex.codex.conversations import Conversation, title_of
 from chatgpt_codex.codex.project import Project
 from chatgpt_codex.codex.references import Reference, commit_references, compact, file_references
@@ -49,6 +50,17 @@ def attach(state: State, run_id: str) -> contextlib.ExitStack:
         if state.is_serving() and any(step.live for step in Ledger(state.store).steps(run_id)):
             raise BridgeError("conflict", phrase("lanes.run_working", run=run_id))
         return holding.pop_all()
+
+
+def run_limits(state: State, run_id: str) -> list[str]:
+    """A chat wrote this thread and will read it again, so it stays as confined at the keyboard as it was."""
+    from chatgpt_codex.codex.profile import Profile
+    from chatgpt_codex.commands.confinement import confine
+    from chatgpt_codex.workspace.tools import WorkspaceTools
+
+    run = Ledger(state.store).run(run_id)
+    with contextlib.closing(WorkspaceTools(state, run.workspace, Path(run.root))) as workspace:
+        return Profile(confine(state, workspace, Path(run.worktree or run.root))).options(require_codex(state))
 
 
 def references(state: State, project: Project, folder: Path, query: str) -> list[Reference]:

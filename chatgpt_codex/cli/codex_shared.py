@@ -36,7 +36,7 @@ def query_of(session: Session) -> str:
 
 def mention_missing_codex(session: Session) -> None:
     """For the commands that work without it."""
-    if find_codex() is None:
+    if find_codex(session.state) is None:
         session.warn(phrase("codex.missing"))
 
 
@@ -50,7 +50,7 @@ def working(session: Session, project: Project) -> Iterator[Desk]:
     """A desk that shows its progress, and that is cleared in order when the command is told to end."""
     from chatgpt_codex.codex.desk import desk_at
 
-    require_codex()
+    require_codex(session.state)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with desk_at(session.state, project, lambda event: _show_progress(session, event)) as desk:
         yield desk

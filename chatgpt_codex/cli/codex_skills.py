@@ -17,7 +17,7 @@ def skills(session: Session) -> None:
     refuse_passed_on(session)
     project = project_of(session)
     remove_leftovers()
-    own, runtime = list_skills(project.root, session.args.reload), runtime_skills(session.state, project)
+    own, runtime = list_skills(session.state, project.root, session.args.reload), runtime_skills(session.state, project)
     problems = own.problems + runtime.problems
     for problem in problems:
         session.warn(problem)

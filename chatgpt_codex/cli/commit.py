@@ -32,7 +32,7 @@ def _commit(session: Session) -> int:
     from chatgpt_codex.codex.review import Target
     from chatgpt_codex.codex.staged import read_staged
 
-    require_codex()
+    require_codex(session.state)
     project, args = repository_of(session), session.args
     staged, agent = read_staged(project.paths(session.state)), find_agent(session.state, project, "commit")
     if staged.leaked and not args.force:

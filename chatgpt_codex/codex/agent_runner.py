@@ -54,7 +54,7 @@ class AgentRunner:
 
     def _open(self, stack: contextlib.ExitStack, resume: str) -> Thread:
         try:
-            thread = stack.enter_context(open_thread(self._profile, resume, trace=self._record))
+            thread = stack.enter_context(open_thread(self._profile, resume, trace=self._record, state=self._desk.state))
         except BridgeError as error:
             if not resume or error.code != "codex_thread_lost":
                 raise

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.programs import find_program
 
 CLIENT_NAME = "chatgpt-codex"
 """Codex records this as the originator of the threads that the bridge starts."""
 
-_WINDOWS = sys.platform == "win32"
-_NATIVE = "codex.exe" if _WINDOWS else "codex"
-_COMMANDS = (_NATIVE, "codex.cmd") if _WINDOWS else (_NATIVE,)
+_NATIVE = "codex.exe" if sys.platform == "win32" else "codex"
 # Where the package lies, seen from the folder of npm's, pnpm's or a project's launcher script.
 _PACKAGES = ("..", "node_modules/@openai/codex", "../@openai/codex", "global/*/node_modules/@openai/codex")
 # Where its binaries lie, seen from the package: nested, hoisted or bundled.
@@ -35,18 +35,14 @@ class Codex(NamedTuple):
         return folder if (folder / "codex-package.json").is_file() else self.native
 
 
-def find_codex() -> Path | None:
-    """The `codex` on PATH. Unlike `shutil.which`, never one from the current folder, which a chat can write to."""
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        for name in _COMMANDS:
-            path = os.path.join(folder, name)
-            if os.access(path, os.X_OK) and os.path.isfile(path):
-                return Path(path)
-    return None
+def find_codex(state: State | None = None) -> Path | None:
+    """The `codex` on PATH, but never one inside a workspace, where a chat could have put it."""
+    found = find_program(state or State(), "codex")
+    return Path(found) if found else None
 
 
-def require_codex() -> Codex:
-    command = find_codex()
+def require_codex(state: State | None = None) -> Codex:
+    command = find_codex(state)
     if command is None:
         raise BridgeError("codex_missing", phrase("codex.missing"))
     return Codex(command, _native(command.resolve()))

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from chatgpt_codex.codex.binary import require_codex
 from chatgpt_codex.codex.failures import failure
 from chatgpt_codex.codex.frontmatter import invalid
+from chatgpt_codex.codex.litter import clear_mount_points
 from chatgpt_codex.codex.profile import PROFILE_ID, Profile
 from chatgpt_codex.codex.review import Target
 from chatgpt_codex.codex.rpc import AppServer, Json, Trace
 from chatgpt_codex.codex.skills import Skill, Skills
 from chatgpt_codex.codex.turn import Turn, Watcher, text_input
+from chatgpt_codex.state.home import State
+from chatgpt_codex.state.programs import trusted_path
 
 
 class Thread:
@@ -37,9 +41,12 @@ class Thread:
 
 
 @contextlib.contextmanager
-def app_server(trace: Trace | None = None) -> Iterator[AppServer]:
+def app_server(state: State | None = None, trace: Trace | None = None) -> Iterator[AppServer]:
     """Started at the disk's root, where no repository's settings apply."""
-    with contextlib.closing(AppServer(require_codex(), Path.home().anchor, trace)) as server:
+    state = state or State()
+    # Codex runs `bwrap` and `git` outside its sandbox.
+    env = {**os.environ, "PATH": os.pathsep.join(trusted_path(state))}
+    with contextlib.closing(AppServer(require_codex(state), Path.home().anchor, env, trace)) as server:
         server.initialize()
         yield server
 
@@ -48,21 +55,30 @@ def require_login(server: AppServer) -> None:
     """Without one a turn starts all the same, and fails only after its retries."""
     account = server.request("account/read")
     if account["requiresOpenaiAuth"] and not account.get("account"):
+        # Settings that Codex cannot read look the same, until they are asked for.
+        server.request("config/read")
         raise failure("logged_out")
 
 
 @contextlib.contextmanager
 def open_thread(
-    profile: Profile, resume: str = "", ephemeral: bool = False, trace: Trace | None = None
+    profile: Profile,
+    resume: str = "",
+    ephemeral: bool = False,
+    trace: Trace | None = None,
+    *,
+    state: State | None = None,
 ) -> Iterator[Thread]:
     """A new thread, or the one to `resume`. An `ephemeral` one is not saved among the owner's conversations.
 
     Codex's commands outlive their turn, so judge what they did only after leaving the block.
     """
-    with app_server(trace) as server:
+    with contextlib.ExitStack() as stack:
+        stack.callback(clear_mount_points, profile.confinement.root)
+        server = stack.enter_context(app_server(state, trace))
         require_login(server)
         settings = server.request("config/read")["config"]
-        params = profile.params(require_codex(), settings.get("mcp_servers") or ())
+        params = profile.params(server.codex, settings.get("mcp_servers") or ())
         if resume:
             reply = server.request("thread/resume", threadId=resume, excludeTurns=True, **params)
         else:
@@ -72,9 +88,9 @@ def open_thread(
         yield Thread(server, reply["thread"]["id"], profile.confinement.root)
 
 
-def list_skills(root: Path, reload: bool) -> Skills:
+def list_skills(state: State, root: Path, reload: bool) -> Skills:
     """The enabled skills that Codex itself finds for a project."""
-    with app_server() as server:
+    with app_server(state) as server:
         [listed] = server.request("skills/list", cwds=[str(root)], forceReload=reload)["data"]
     enabled = (skill for skill in listed["skills"] if skill["enabled"])
     return Skills(

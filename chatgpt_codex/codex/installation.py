@@ -12,6 +12,7 @@ from chatgpt_codex.codex.binary import Codex, codex_home
 _ANSWER_SECONDS = 30
 _SHOWN = ("model", "model_provider", "approval_policy", "sandbox_mode", "default_permissions")
 _TEXT_SETTING = re.compile(r"""^[ \t]*(\w+)[ \t]*=[ \t]*["']([^"'\n]*)["']""", re.MULTILINE)
+_LOGIN = re.compile(r"^[ \t]*requires_openai_auth[ \t]*=[ \t]*true", re.MULTILINE)
 _FIRST_TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
 
 
@@ -24,6 +25,8 @@ class SettingsFile(NamedTuple):
     path: Path
     values: dict[str, str]
     """The few top-level settings that decide how Codex behaves. Never a key or a token."""
+    needs_login: bool
+    """Whether it leaves Codex needing an OpenAI login. Another provider has its own credentials, or needs none."""
 
 
 def version(codex: Codex) -> Answer:
@@ -44,11 +47,14 @@ def settings_error(codex: Codex, folder: Path) -> str:
 
 def settings_files(root: Path) -> list[SettingsFile]:
     """The owner's file, then the project's, which counts only where the owner trusts the project."""
-    found = []
-    for path in filter(Path.is_file, (codex_home() / "config.toml", root / ".codex/config.toml")):
-        top = _FIRST_TABLE.split(path.read_text(encoding="utf-8", errors="replace"), maxsplit=1)[0]
-        found.append(SettingsFile(path, {name: value for name, value in _TEXT_SETTING.findall(top) if name in _SHOWN}))
-    return found
+    return [_read(path) for path in (codex_home() / "config.toml", root / ".codex/config.toml") if path.is_file()]
+
+
+def _read(path: Path) -> SettingsFile:
+    text = path.read_text(encoding="utf-8", errors="replace")
+    top = _FIRST_TABLE.split(text, maxsplit=1)[0]
+    values = {name: value for name, value in _TEXT_SETTING.findall(top) if name in _SHOWN}
+    return SettingsFile(path, values, values.get("model_provider", "openai") == "openai" or bool(_LOGIN.search(text)))
 
 
 def _ask(codex: Codex, folder: Path | None, *arguments: str) -> Answer:

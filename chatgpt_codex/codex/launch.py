@@ -21,6 +21,8 @@ class Launch(NamedTuple):
     references: Sequence[Reference] = ()
     skills: Sequence[Skill] = ()
     passed_on: Sequence[str] = ()
+    limits: Sequence[str] = ()
+    """The options that keep a planner run's thread confined."""
 
     def resuming(self, conversation: Conversation) -> Launch:
         folder = Path(conversation.folder)
@@ -39,10 +41,10 @@ class Launch(NamedTuple):
         words = ["resume", self.thread_id] if self.thread_id else []
         if self.folder != Path.cwd() and not any(word.startswith(("-C", "--cd")) for word in self.passed_on):
             words += ["--cd", str(self.folder)]
-        # Codex's shared server would neither see the skills arrive nor let go of them.
-        if self.skills and "--no-daemon" not in self.passed_on:
+        # Codex's shared server would keep the skills, and a run's thread, after this launch has ended.
+        if (self.skills or self.limits) and "--no-daemon" not in self.passed_on:
             words.append("--no-daemon")
-        words += self.passed_on
+        words += [*self.limits, *self.passed_on]
         if self.query:
             words += [self.prompt] if "--" in self.passed_on else ["--", self.prompt]
         return words

@@ -7,6 +7,7 @@ settings are not read at all.
 from __future__ import annotations
 
 import glob
+import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import NamedTuple
 
 from chatgpt_codex.codex.binary import Codex, codex_home
 from chatgpt_codex.codex.rpc import Json
-from chatgpt_codex.commands.access import Access, access_to, is_within
+from chatgpt_codex.commands.access import Access, access_around, access_to, is_within, parents
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.commands.environment import command_environment
 from chatgpt_codex.workspace.sensitive import is_git_data
@@ -61,6 +62,10 @@ class Profile(NamedTuple):
             "config": self._config(codex, mcp_servers),
         }
 
+    def options(self, codex: Codex) -> list[str]:
+        """For the ordinary CLI, which cannot resume a confined thread without them. The owner's MCP servers stay."""
+        return [word for key, value in self._config(codex, ()).items() for word in ("-c", f"{key}={_toml(value)}")]
+
     def _config(self, codex: Codex, mcp_servers: Iterable[str]) -> Json:
         root, network = self.confinement.root, self.confinement.network
         variables = command_environment(self.confinement)
@@ -98,6 +103,12 @@ class Profile(NamedTuple):
                 not self.writable and is_within(path, str(self.confinement.root))
             ):
                 rules[path] = Access.READ
+        # A denial also binds a command that the owner lets out of the sandbox, with no exception for what lies inside.
+        # So the state folder, which holds the worktree, is left merely out of reach.
+        above_reachable = {parent for path in rules if rules[path] is not Access.NONE for parent in parents(path)}
+        for path in above_reachable:
+            if rules.get(path) is Access.NONE and access_around(rules, path) is Access.NONE:
+                del rules[path]
         # While nothing is denied, Codex runs the commands that the owner once told it to allow outside any sandbox.
         rules[str(codex_home().resolve() / "auth.json")] = Access.NONE
         return rules
@@ -111,3 +122,9 @@ class Profile(NamedTuple):
                 with path.open("rb") as file:
                     return f"The project's {name}:\n\n" + file.read(_INSTRUCTION_BYTES).decode(errors="replace")
         return ""
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

@@ -14,7 +14,7 @@ import queue
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import IO, Any, cast
 
 from chatgpt_codex import __version__
@@ -41,11 +41,12 @@ _UNWANTED = (
 
 
 class AppServer:
-    def __init__(self, codex: Codex, folder: str, trace: Trace | None) -> None:
+    def __init__(self, codex: Codex, folder: str, env: Mapping[str, str], trace: Trace | None) -> None:
+        self.codex = codex
         pipe = subprocess.PIPE
         try:
             self._tree = ProcessTree(
-                [str(codex.native), "app-server"], cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe
+                [str(codex.native), "app-server"], cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe
             )
         except OSError as error:
             raise failure("crashed", str(error)) from error

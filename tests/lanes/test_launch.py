@@ -84,6 +84,7 @@ class Launching(HistoryCase):
         for words in (["resume"], ["open", "continue the rollout"]):
             self.assertRegex(self.cli("codex", *words, expect=1).stderr, f"(?s){latest}.*{older}.*none was picked")
 
-    def test_a_codex_in_the_current_folder_is_never_run(self):
-        self.env["PATH"] = os.pathsep.join(("", ".", "../bin"))
+    def test_a_codex_in_the_current_folder_or_a_workspace_is_never_run(self):
+        self.cli("workspace", "add", "shared", self.scratch / "bin")
+        self.env["PATH"] = os.pathsep.join(("", ".", str(self.scratch / "bin")))
         self.cli("codex", "open", cwd=self.scratch / "bin", expect=1)

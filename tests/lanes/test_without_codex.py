@@ -5,6 +5,7 @@ from unittest import mock
 
 from chatgpt_codex.codex.binary import require_codex
 from chatgpt_codex.codex.review import parse_review
+from chatgpt_codex.state.home import State
 from lanes.history import HistoryCase
 from support import write_tree
 
@@ -33,7 +34,7 @@ class Missing(HistoryCase):
             write_tree(root, dict.fromkeys((*files, os.path.join(launchers, command)), ""))
             (root / launchers / command).chmod(0o700)
             with mock.patch.dict(os.environ, PATH=str(root / launchers)):
-                codex = require_codex()
+                codex = require_codex(State(self.state))
             self.assertEqual((codex.native, codex.vendor), (root / files[1], root / vendor))
 
 

@@ -39,7 +39,7 @@ class ClientCase(CodexCase):
         state = State(self.state)
         self.addCleanup(state.store.close)
         with contextlib.closing(WorkspaceTools(state, "project", self.project)) as workspace:
-            return open_thread(Profile(confine(state, workspace), **settings), resume, trace=trace)
+            return open_thread(Profile(confine(state, workspace), **settings), resume, trace=trace, state=state)
 
     def play(self, *lines, **settings):
         """What the model has heard by the end of a turn that follows `lines`."""
@@ -77,7 +77,7 @@ class Turns(ClientCase):
         messages = []
         trace = lambda direction, message: messages.append((direction, json.loads(json.dumps(message))))  # noqa: E731
         steered = threading.Event()
-        self.model.play(lambda: steered.wait() and scripted.ask("Red or blue?", "Red", "Blue"))
+        self.model.play(lambda: steered.wait() and scripted.run("true"), scripted.ask("Red or blue?", "Red", "Blue"))
         self.model.play(scripted.escalate("touch ../outside", "It must."), scripted.patch("*** Add File: ../far\n+x"))
         with self.thread(trace=trace, attended=True) as thread:
             turn = thread.start("go", schema={"type": "object"})
@@ -94,7 +94,7 @@ class Turns(ClientCase):
         self.assertEqual(question[:4], ("question", "Red or blue?", "", ("Red", "Blue")))
         self.assertEqual((command.kind, command.reason), ("command", "It must."))
         self.assertEqual((files.kind, os.path.normpath(files.text)), ("files", str(self.scratch / "far")))
-        self.assertRegex(self.heard(), "(?s)Azure.*mind the gap|mind the gap.*Azure")
+        self.assertRegex(self.heard(), "(?s)mind the gap.*Azure")
         self.assertFalse((self.scratch / "outside").exists() or (self.scratch / "far").exists())
         with self.thread(resume=thread.id, trace=trace) as thread:
             for target in (Target(), Target("baseBranch", "main"), Target("commit", "HEAD"), Target("custom", "x")):

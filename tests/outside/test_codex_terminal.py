@@ -1,6 +1,5 @@
 """The wrapped lane: the real Codex's interface in a real terminal."""
 
-import json
 import shlex
 import subprocess
 
@@ -26,24 +25,26 @@ class Terminal(CodexCase):
         command = ["tmux", "-S", self.scratch / "tmux", "-f", "/dev/null", *arguments]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, check=True).stdout
 
-    def see(self, text):
+    def see(self, text, *keys):
+        """Wait for `text`, pressing `keys` meanwhile: Codex discards what is typed before it is ready."""
         try:
-            wait_until(lambda: text in self.tmux("capture-pane", "-p", "-J"), 60)
+            wait_until(
+                lambda: text in self.tmux("capture-pane", "-p", "-J") or (keys and self.tmux("send-keys", *keys)), 60
+            )
         except AssertionError:
             self.fail(f"no {text!r} in:\n{self.tmux('capture-pane', '-p')}")
 
     def launch(self, *arguments):
-        command = shlex.join([*PROGRAM, "codex", *arguments])
-        self.tmux("send-keys", f"clear; {command}; echo exit-$?", "Enter")
+        self.tmux("send-keys", "clear", "Enter")
+        wait_until(lambda: "exit-0" not in self.tmux("capture-pane", "-p"))
+        self.tmux("send-keys", shlex.join([*PROGRAM, "codex", *arguments]) + "; echo exit-$?", "Enter")
 
-    def say(self, text):
+    def say(self, text, answer):
         self.tmux("set-buffer", text, ";", "paste-buffer", "-p")
-        self.see(text)
-        self.tmux("send-keys", "Enter")
+        self.see(answer, "Enter")
 
     def leave(self):
-        self.say("/quit")
-        self.see("exit-0")
+        self.say("/quit", "exit-0")
 
     def test_open_gives_codex_the_context_and_a_skill_that_no_other_codex_sees(self):
         write_tree(self.state, {"skills/sql/SKILL.md": skill("sql", "Tune queries", "SKILL-BODY")})
@@ -87,13 +88,17 @@ class Terminal(CodexCase):
         self.assertRegex(plan["prompt"], r"(?s)b\.txt.*\nLINT-OUTPUT.*\nCOMMAND-OUTPUT")
 
         self.launch("connect")
-        self.see("ANSWER-1")
-        self.model.play(scripted.patch("*** Add File: c.txt\n+c"), scripted.say("ANSWER-2"), when="one more")
-        self.say("one more")
-        self.see("ANSWER-2")
+        self.see("Open restricted")
+        self.see("ANSWER-1", "Enter")
+        write_tree(self.home, {"diary": "SECRET-1"})
+        self.model.play(
+            scripted.run(f"cat {self.home}/diary; echo c >c.txt"), scripted.say("ANSWER-2"), when="ANSWER-1"
+        )
+        self.say("one more", "ANSWER-2")
         self.assertFalse((self.project / "c.txt").exists())
-        self.refused("conflict", "finish_run", run_id=step["run_id"], action="discard")
+        self.assertNotIn("SECRET-1", "".join(self.model.requests))
+        self.refused("busy", "finish_run", run_id=step["run_id"], action="discard")
         self.leave()
         landed = self.call("finish_run", run_id=step["run_id"], action="apply")
-        self.assertEqual(landed["changed_files"], ["b.txt", "c.txt"], json.dumps(landed))
+        self.assertEqual(landed["changed_files"], ["b.txt", "c.txt"])
         self.assertIn("is finished", self.cli("codex", "connect", step["run_id"], expect=1).stderr)
