@@ -12,6 +12,7 @@ from chatgpt_codex.cli.serving import Serving
 from chatgpt_codex.cli.session import Session
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.oauth.client import is_loopback
 from chatgpt_codex.relay.membership import Membership, membership_file
 from chatgpt_codex.state.home import State
 from chatgpt_codex.tunnel.health import machine_address
@@ -114,7 +115,14 @@ def _sync(session: Session) -> None:
         "shared": member.shared(state.config.read()),
         "relay_reached": told,
     }
-    session.report(facts, [_summary(state, member), *([] if state.is_serving() else [phrase("connector.not_serving")])])
+    session.report(facts, [_summary(state, member), *_obstacles(state, member)])
+
+
+def _obstacles(state: State, member: Membership) -> list[str]:
+    if not state.is_serving():
+        return [phrase("connector.not_serving")]
+    unrouted = member.address == state.config.read().local_url and not is_loopback(member.relay)
+    return [phrase("connector.no_route", address=member.address)] if unrouted else []
 
 
 def _leave(session: Session) -> None:

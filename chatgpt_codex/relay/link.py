@@ -126,7 +126,7 @@ def _proves(connection: http.client.HTTPConnection, machine: Machine) -> bool:
     try:
         target = f"{urlsplit(machine.address).path}{PROOF}?{nonce}"
         answer = outbound.exchange(connection, target, limit=_PROOF_BYTES)
-    except (OSError, ValueError, OverflowError):  # The last two come from a host or a port that cannot exist.
+    except (OSError, UnicodeError):  # The latter comes from a host name that cannot exist, such as `a..b`.
         return False
     # A connection that has closed would open again by itself, to whoever is there by then.
     return connection.sock is not None and hmac.compare_digest(answer.body, proof(machine.key, machine.address, nonce))

@@ -72,7 +72,7 @@ class FaultyMachineTest(RelayCase):
         self.announce(victim.bridge.url)
         self.refused("machine_offline", "write_file", path="a", content="x")
         self.assertFalse((victim.project / "a").exists())
-        for address in (victim.bridge.url + "/write_file?", victim.bridge.url.replace("//", "//a@"), "nonsense"):
+        for address in (victim.bridge.url + "/write_file?", victim.bridge.url.replace("//", "//a@"), "http://[:::]"):
             self.assertEqual(self.announce(address), 400)
         self.assertEqual(self.announce(self.odd.address, ["laptop/project"]), 400)
 
