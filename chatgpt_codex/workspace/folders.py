@@ -27,7 +27,8 @@ class Folder:
         self._prefix = prefix
 
     def lstat(self, name: str) -> os.stat_result:
-        return os.lstat(self._prefix + name, dir_fd=self._descriptor)
+        """The empty name is the folder itself."""
+        return os.lstat(self._prefix + name or ".", dir_fd=self._descriptor)
 
     def open(self, name: str, flags: int = os.O_RDONLY, mode: int = 0o666) -> int:
         """A binary descriptor. Opening a FIFO does not block."""

@@ -90,7 +90,7 @@ class PathSandbox:
         """Hold the folder of `relative`, and give its name there. Raises `OSError`."""
         *names, name = relative.split("/")
         with pin(self._root, names) as folder:
-            yield folder, name or "."
+            yield folder, name
 
     def lstat(self, relative: str) -> os.stat_result | None:
         """None when nothing is there. Raises `OSError` otherwise."""

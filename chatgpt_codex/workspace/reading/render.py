@@ -17,8 +17,12 @@ def render(entry: Entry) -> str:
         revision = f", revision {entry['revision']}" if entry["revision"] else ""
         return f"== {entry['path']}: {entry['type']}, {entry['size']} bytes{revision}. {entry['note']}"
     content, first = entry["content"], entry["start_line"]
-    lines = content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
-    parts = [_heading(entry, first + len(lines) - 1), *map(operator.add, _labels(first, len(lines)), lines)]
+    plain = content.replace("\r\n", "\n") if "\r" in content else content
+    lines = plain.removesuffix("\n").split("\n") if content else []
+    parts = [
+        _heading(entry, first + len(lines) - 1, plain != content),
+        *map(operator.add, _labels(first, len(lines)), lines),
+    ]
     if "note" in entry:
         parts.append(f"[{entry['note']}]")
     if entry.get("truncated"):
@@ -40,12 +44,12 @@ def _usual_labels() -> list[str]:
     return [f"{number}|" for number in range(_USUAL_LINES)]
 
 
-def _heading(entry: Entry, last: int) -> str:
+def _heading(entry: Entry, last: int, crlf: bool) -> str:
     total = entry["total_lines"]
     facts = [
         entry.get("symbol"),
         "empty" if total == 0 else f"lines {entry['start_line']}-{last} of {total or 'too many to count'}",
-        "CRLF" if "\r\n" in entry["content"] else None,
+        "CRLF" if crlf else None,
         entry["revision"] and f"revision {entry['revision']}",
     ]
     return f"== {entry['path']}: {', '.join(filter(None, facts))}"

@@ -65,9 +65,8 @@ class Source:
     def totals(self) -> Totals:
         if self._whole:
             return Totals(self._text.count("\n") + (self._text[-1:] not in ("", "\n")), revision(self.head))
-        return self._streamed_totals
+        return self._streamed_totals()
 
-    @functools.cached_property
     def _streamed_totals(self) -> Totals:
         breaks, last = 0, ""
 
