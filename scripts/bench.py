@@ -9,6 +9,7 @@ import os
 import platform
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -115,6 +116,21 @@ def compare(name, programs, options):
         print("\n".join(table(results)), flush=True)
 
 
+def measure_feature(name):
+    """The relay and the planner have no peer; each is timed against the same work without it."""
+    sys.path.insert(0, str(devtools.ROOT))
+    if name == "relay":
+        from benchmarks import relay
+
+        return relay.measure()
+    from benchmarks import planner
+
+    os.environ["PATH"] = os.pathsep.join([*map(str, devtools.node_tools()), *os.get_exec_path()])
+    with tempfile.TemporaryDirectory() as scratch:
+        prepare(TREES["django"](), Path(scratch), 1)
+        return planner.measure(Path(scratch))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"which to run: {', '.join(TREES)}, relay, planner (default: all)")
@@ -127,8 +143,12 @@ def main():
     devtools.run(programs / "python", "-m", "compileall", "-q", devtools.ROOT / "chatgpt_codex")
     version = devtools.run(programs / "python", "-V", capture_output=True, text=True).stdout.strip()
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {version}, seed {options.seed}")
-    for name in options.parts or TREES:
-        compare(name, programs, options)
+    for name in options.parts or [*TREES, "relay", "planner"]:
+        if name in TREES:
+            compare(name, programs, options)
+        else:
+            print(f"\n### {name}\n")
+            print("\n".join(f"- {key}: {value:.3f}" for key, value in measure_feature(name).items()), flush=True)
 
 
 if __name__ == "__main__":

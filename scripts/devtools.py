@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -137,3 +138,22 @@ def system_tools(programs):
         run("apt-get", "install", "-qqy", "--no-install-recommends", *missing, **quiet)
         return []
     return missing
+
+
+def test_environment():
+    """Install everything that the tests use, and return the variables under which they find it."""
+    with ThreadPoolExecutor() as pool:
+        system, node = pool.submit(system_tools, SYSTEM_TOOLS), pool.submit(node_tools)
+        programs, project = environment("venv", PYTHON_TOOLS), small_tree()
+    env = {
+        **os.environ,
+        "PATH": os.pathsep.join([str(programs), *map(str, node.result()), SYSTEM_PATH]),
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT)]),
+        "NODE_PATH": str(DEV / "npm" / "node_modules"),
+        "CHATGPT_CODEX_TEST_PROJECT": str(project),
+    }
+    if system.result():
+        print(f"Not installed, so their tests are skipped: {', '.join(system.result())}")
+    elif sys.platform == "linux":
+        env["CHATGPT_CODEX_TEST_STRICT"] = "1"
+    return env

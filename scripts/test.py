@@ -37,18 +37,8 @@ def suite(label, python, names, env):
 
 
 def native_jobs():
-    with ThreadPoolExecutor() as pool:
-        system = pool.submit(devtools.system_tools, devtools.SYSTEM_TOOLS)
-        node = pool.submit(devtools.node_tools)
-        programs = devtools.environment("venv", devtools.PYTHON_TOOLS)
-    path = os.pathsep.join([str(programs), *map(str, node.result()), devtools.SYSTEM_PATH])
-    env = {**os.environ, "PATH": path, "PYTHONPATH": str(TESTS), "NODE_PATH": str(DEV / "npm" / "node_modules")}
-    env["CHATGPT_CODEX_TEST_PROJECT"] = str(devtools.small_tree())
-    if system.result():
-        print(f"Not installed, so their tests are skipped: {', '.join(system.result())}")
-    elif sys.platform == "linux":
-        env["CHATGPT_CODEX_TEST_STRICT"] = "1"
-    python = str(programs / "python")
+    env = devtools.test_environment()
+    python = str(devtools.environment("venv", devtools.PYTHON_TOOLS) / "python")
     jobs = suite("outside", [python], modules(outside=True), env)
     jobs += [
         Job("ruff check", [python, "-m", "ruff", "check"], env),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import sqlite3
 import time
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from chatgpt_codex.workspace.journal import recover
 # Modules with `attend(serving)`, in the order in which they may ask the owner something.
 _COMPANIONS = ("runs", "consent", "route", "clients", "console", "connector", "codex_cache")
 _HEAD_START_SECONDS = 0.1
-_RETRY_SECONDS = 1
+_RETRY_SECONDS = 10
 
 
 def register(root: Command) -> None:
@@ -63,22 +64,23 @@ def _run(session: Session, bridge: Bridge, listener: Listener) -> None:
         # A client that is already waiting is answered before the companions load.
         listener.answered.wait(_HEAD_START_SECONDS)
         serving = Serving(session, bridge, feed.add, [])
-        for name in _COMPANIONS:
-            _start_companion(stack, name, serving)
+        pending = [name for name in _COMPANIONS if not _start_companion(stack, name, serving)]
+        while pending:
+            time.sleep(_RETRY_SECONDS)
+            pending = [name for name in pending if not _start_companion(stack, name, serving)]
         wait_for_stop()
 
 
-def _start_companion(stack: contextlib.ExitStack, name: str, serving: Serving) -> None:
-    """A config that is broken just now shuts everyone out, but does not end the bridge."""
-    while True:
-        try:
-            stack.enter_context(importlib.import_module(f"{__package__}.{name}").attend(serving))
-        except BridgeError as error:
-            if error.code != "config_invalid":
-                raise
-            time.sleep(_RETRY_SECONDS)
-        else:
-            return
+def _start_companion(stack: contextlib.ExitStack, name: str, serving: Serving) -> bool:
+    """A broken config or a full disk can pass, so neither ends the bridge."""
+    try:
+        stack.enter_context(importlib.import_module(f"{__package__}.{name}").attend(serving))
+    except (BridgeError, OSError, sqlite3.OperationalError) as error:
+        if isinstance(error, BridgeError) and error.code != "config_invalid":
+            raise
+        serving.announce(phrase("serve.delayed", part=name, reason=getattr(error, "message", error)))
+        return False
+    return True
 
 
 def _greet(session: Session) -> None:

@@ -40,6 +40,12 @@ class Store:
                 database.execute("INSERT OR REPLACE INTO formats VALUES (?, ?)", (area, len(versions)))
         self._ready.add(area)
 
+    def holds(self, area: str, *versions: Sequence[str]) -> bool:
+        """Like `require` for a reader: it makes no tables, and says whether there are any."""
+        if area not in self._ready and self._version(area):
+            self.require(area, *versions)
+        return area in self._ready
+
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
         with self._lock:
             return self._connect().execute(sql, parameters).fetchall()

@@ -13,13 +13,13 @@ from chatgpt_codex.state import permissions
 from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.home import State
 
-_NAME = re.compile(r"\w[\w.-]{0,63}")
+NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
 def add(state: State, path: Path, name: str | None = None, activate: bool = False) -> str:
     """Share a folder, by default under its own name, and return the name. A folder is registered once."""
     root = _shareable(state, path)
-    if name is not None and not _NAME.fullmatch(name):
+    if name is not None and not NAME.fullmatch(name):
         raise BridgeError("invalid_name", phrase("state.invalid_name", name=name))
     with state.config.edit() as raw:
         known = raw["workspaces"] = raw.get("workspaces") or {}

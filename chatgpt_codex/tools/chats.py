@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sqlite3
 import time
 from collections.abc import Sequence
 
@@ -18,6 +19,8 @@ _TABLES = (
 class Chats:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._unsaved: dict[str, str] = {}
+        """Where chats began while the disk was full."""
 
     def choose(self, caller: Caller, named: str | None, known: Sequence[str], active: str, writes: bool) -> str:
         """The workspace for one call, among those `known` to this caller. It never guesses for a write."""
@@ -29,9 +32,11 @@ class Chats:
             raise _must_name(known)
         home = self._remembered(caller.id, None if caller.chat else active)
         if home is None:
-            home = _known(named, known) if named is not None else self._start(caller, known, active)
+            home = self._unsaved.pop(caller.id, None)
+            if home is None:
+                home = self._start(caller, known, active) if named is None else _known(named, known)
             if caller.chat:
-                self.switch(caller, home, active)
+                self._begin(caller, home, active)
         return _known(home if named is None else named, known)
 
     def switch(self, caller: Caller, workspace: str, active: str) -> None:
@@ -39,6 +44,14 @@ class Chats:
         with self._store.transaction() as database:
             database.execute("REPLACE INTO chats VALUES (?, ?, ?, ?)", (caller.id, workspace, active, time.time()))
             database.execute("DELETE FROM chats WHERE rowid <= (SELECT max(rowid) FROM chats) - ?", (KEPT_CHATS,))
+
+    def _begin(self, caller: Caller, workspace: str, active: str) -> None:
+        try:
+            self.switch(caller, workspace, active)
+        except sqlite3.OperationalError:
+            if len(self._unsaved) >= KEPT_CHATS:
+                raise
+            self._unsaved[caller.id] = workspace
 
     def _start(self, caller: Caller, known: Sequence[str], active: str) -> str:
         for candidate in (self._remembered(caller.credential, active), active):
@@ -50,7 +63,8 @@ class Chats:
 
     def _remembered(self, key: str, active: str | None) -> str | None:
         """With `active`, only a choice made since the owner last switched the active workspace."""
-        self._store.require("chats", _TABLES)
+        if not self._store.holds("chats", _TABLES):
+            return None
         row = self._store.row(
             "SELECT workspace FROM chats WHERE id = ? AND active_then = coalesce(?, active_then)", (key, active)
         )

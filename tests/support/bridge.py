@@ -20,19 +20,23 @@ class ToolError(Exception):
 class RunningBridge:
     """Runs `chatgpt-codex ARGUMENTS` until it prints its loopback address."""
 
-    def __init__(self, arguments, env, cwd):
+    def __init__(self, arguments, env, cwd, wrapper=()):
         descriptor, name = tempfile.mkstemp(dir=Path(env["HOME"]).parent, suffix=".log")
         self._log = Path(name)
-        command = [*PROGRAM, *map(str, arguments)]
+        command = [*map(str, wrapper), *PROGRAM, *map(str, arguments)]
         self.process = subprocess.Popen(
             command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=descriptor, stderr=descriptor
         )
         os.close(descriptor)
-        self._config = Path(env["CHATGPT_CODEX_HOME"], "config.json")
         wait_until(lambda: self.process.poll() is not None or self._address())
         assert self._address(), self.output
         self.url, self.port = self._address()[0], int(self._address()[1])
-        self.token = json.loads(self._config.read_bytes())["token"]
+        config = Path(env["CHATGPT_CODEX_HOME"], "config.json")
+        self.token = json.loads((self.as_it_sees(config) if wrapper else config).read_bytes())["token"]
+
+    def as_it_sees(self, path):
+        """`path` among the bridge's own mounts (Linux)."""
+        return Path(f"/proc/{self.process.pid}/root{path}")
 
     def _address(self):
         return re.search(r"http://127\.0\.0\.1:(\d+)", self.output)
@@ -77,6 +81,8 @@ class BridgeCase(ScratchCase):
     """`call` and its kin start a bridge on the project when first used."""
 
     _bridge = None
+    wrapper = ()
+    """A command that the bridge is started through."""
 
     def serve(self, *options):
         """Start a bridge, which becomes `self.bridge`. Later options override the defaults."""
@@ -85,7 +91,7 @@ class BridgeCase(ScratchCase):
         return self._bridge
 
     def start(self, arguments, env=None):
-        bridge = RunningBridge(arguments, env or self.env, self.scratch)
+        bridge = RunningBridge(arguments, env or self.env, self.scratch, self.wrapper)
         self.addCleanup(lambda: self.assertNotIn("Traceback", bridge.output))
         self.addCleanup(bridge.stop)
         return bridge

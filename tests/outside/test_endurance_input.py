@@ -1,0 +1,168 @@
+"""Our own parsers under damaged input, and every stated limit under a memory cap."""
+
+import json
+import socket
+from urllib.parse import urlencode
+
+from support import BridgeCase, need_program
+from support.endurance import chance, envelope, linux_only, report, size, update, vitals
+from support.oauth import OAuthClient
+
+MEGABYTE = 1 << 20
+SPLINTERS = [b"", b"\0", b"\r", b"\n", b"\r\n", b"\xff", b"\xed\xa0\x80", b"\\ud83d", b"%", b"%00", b"%ff", b"&", b"="]
+SPLINTERS += [
+    b"-1",
+    b"9" * 30,
+    b"1e999",
+    b"null",
+    b"[]",
+    b"{}",
+    b'"',
+    b"\\",
+    b"[",
+    b"[!",
+    b"**",
+    b"@@",
+    b"../",
+    b"*** ",
+]
+VALUES = [None, True, 0, -1, 1.5, 2**70, "", "x", "\0", "\ud83d", [], [[]], {}, {"a": None}]
+UNIFIED = (
+    'diff --git "a/a.txt" "b/b\\303\\251.txt"\nold mode 100644\nnew mode 100755\nrename from a.txt\nrename to b.txt\n'
+)
+UNIFIED += "--- a/a.txt\n+++ b/b.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n\\ No newline at end of file\n"
+CODEX = envelope(
+    update("a.txt", "two", "2"), "*** End of File\n", "*** Add File: d/new\n+x\n", "*** Delete File: gone\n"
+)
+IGNORE = b"*.log\n!keep.log\n/build/\n**/a/**/b\n[a-c][[:digit:]]?\n\\#x\\ \nd/*\n"
+
+
+class FuzzTest(BridgeCase):
+    def setUp(self):
+        super().setUp()
+        self.random = chance(self.id())
+
+    def damaged(self, *samples):
+        for _ in range(size(250, 20_000)):
+            data = self.random.choice(samples)
+            for _ in range(self.random.randint(1, 3)):
+                start = self.random.randrange(len(data) + 1)
+                end = start + self.random.choice([0, 0, 1, 3, 20])
+                data = data[:start] + self.random.choice([*SPLINTERS, data[start:end] * 20]) + data[end:]
+            yield data
+
+    def send(self, data):
+        """The connection must end by itself, and never with a 5xx."""
+        with socket.create_connection(("127.0.0.1", self.bridge.port), timeout=45) as connection:
+            connection.sendall(data)
+            connection.shutdown(socket.SHUT_WR)
+            with connection.makefile("rb") as stream:
+                self.assertNotIn(b"HTTP/1.1 5", stream.read(), data)
+
+    def request(self, path, body, *headers, method=b"POST"):
+        head = [
+            b"%s %s HTTP/1.1" % (method, path),
+            b"Host: localhost",
+            b"Authorization: Bearer " + self.bridge.token.encode(),
+        ]
+        return b"\r\n".join([*head, *(headers or [b"Content-Length: %d" % len(body)]), b"", body])
+
+    def scrambled(self, value):
+        if self.random.random() < 0.08:
+            return self.random.choice(VALUES)
+        return {key: self.scrambled(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+    def test_http_and_chunked_bodies(self):
+        chunks = b'5;a=b\r\n{"pat\r\n7\r\nh":"."}\r\n0\r\nX: y\r\n\r\n'
+        for data in self.damaged(
+            self.request(b"/list_files", chunks, b"Transfer-Encoding: chunked", b"Origin: http://localhost")
+        ):
+            self.send(data)
+
+    def test_json_rpc(self):
+        meta = {"openai/session": "chat", "io.modelcontextprotocol/clientCapabilities": {}}
+        params = {"name": "read_file", "arguments": {"path": "a", "start_line": 1, "encoding": "gbk"}, "_meta": meta}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        self.write({"a": "text\n"})
+        for data in self.damaged(json.dumps(message).encode(), json.dumps([message]).encode()):
+            self.send(self.request(b"/mcp", data) + self.request(b"/mcp", json.dumps(self.scrambled(message)).encode()))
+
+    def test_patches(self):
+        for data in self.damaged(CODEX.encode(), UNIFIED.encode()):
+            self.write({"a.txt": "one\ntwo\n", "gone": ""})
+            answer = self.bridge.request("/apply_patch", {"patch": data.decode(errors="replace")})
+            self.assertLess(answer.status, 500, data)
+            if answer.status != 200:
+                self.assertEqual((self.read("a.txt"), self.read("gone")), (b"one\ntwo\n", b""), data)
+            elif answer.json()["changed_files"]:
+                self.call("undo_changes")
+
+    def test_ignore_rules_and_patterns(self):
+        self.write(dict.fromkeys(["x.log", "keep.log", "a/c/b", "b1x", "#x ", "d/e", "a" * 200], ""))
+        for data in self.damaged(IGNORE):
+            self.write({".gitignore": data})
+            self.call("list_files", recursive=True)
+            pattern = self.random.choice(data.split(b"\n")).decode(errors="replace")
+            self.assertLess(self.bridge.request("/list_files", {"pattern": pattern}).status, 500, data)
+
+    def test_oauth_forms(self):
+        client = OAuthClient(self.bridge)
+        tokens = client.sign_in(self.cli_json("pair")["code"])
+        query = client.page_url().partition("?")[2].encode()
+        form = {
+            "grant_type": "refresh_token",
+            "refresh_token": tokens["refresh_token"],
+            "client_id": client.id,
+            "scope": "read",
+        }
+        registration = {"client_name": "A", "redirect_uris": ["http://127.0.0.1/a", "https://client.example/b?c=d"]}
+        samples = zip(
+            self.damaged(query), self.damaged(urlencode(form).encode()), self.damaged(json.dumps(registration).encode())
+        )
+        for number, (page, token, register) in enumerate(samples):
+            for path, body in [
+                (b"authorize?" + page, b"code=" + token[:12]),
+                (b"token", token),
+                (b"revoke", token[13:]),
+                (b"register", register),
+            ]:
+                headers = b"Content-Length: %d" % len(body), b"X-Forwarded-For: source %d" % number
+                self.send(
+                    self.request(b"/oauth/" + path, body, b"Content-Type: application/x-www-form-urlencoded", *headers)
+                )
+
+
+@linux_only
+class LimitTest(BridgeCase):
+    def test_input_past_each_limit_is_refused_under_a_memory_cap(self):
+        self.wrapper = [need_program("prlimit"), f"--data={400 * MEGABYTE}"]
+        with open(self.project / "huge.txt", "wb") as file:
+            file.write(b"line\n" * 2000)
+            file.truncate(1024 * MEGABYTE)
+        nested = []
+        for _ in range(200):
+            nested = [nested]
+        huge = "x" * 15 * MEGABYTE
+        for path, payload in [
+            ("/write_file", {"path": "a", "content": "x" * 17 * MEGABYTE}),
+            ("/read_file", {"files": nested}),
+            ("/read_file", {"path": huge}),
+            ("/read_file", {"files": [{"path": "a"}] * 100_000}),
+            ("/read_file", {"path": "huge.txt", huge: 1}),
+            ("/apply_patch", {"patch": envelope(update("huge.txt", "line", "other"))}),
+            ("/list_files", {"pattern": "{a,b}" * 40}),
+            ("/list_files", {"pattern": huge}),
+            ("/search_text", {"query": huge}),
+            ("/search_text", {"queries": ["a"] * 100_000}),
+            ("/search_text", {"query": "(" * 400 + ")" * 399, "regex": True}),
+            ("/exec_command", {"command": "echo " + "$(" * 5000 + ")" * 5000}),
+            ("/exec_command", {"command": "echo " + huge}),
+            ("/mcp", [{"jsonrpc": "2.0", "id": 1, "method": "ping"}] * 100_000),
+            ("/oauth/register", {"client_name": huge}),
+        ]:
+            with self.subTest(path=path, payload=json.dumps(payload)[:60]):
+                answer = self.bridge.request(path, payload)
+                self.assertTrue(400 <= answer.status < 500, answer.body[:300])
+                self.assertLess(len(answer.body), 28_000)
+        report(f"peak memory {vitals(self.bridge)['peak']} MB")
+        self.assertIn("line", self.text("read_file", path="huge.txt", end_line=1))
