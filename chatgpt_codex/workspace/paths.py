@@ -11,6 +11,7 @@ import contextlib
 import errno
 import os
 import stat
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -39,6 +40,8 @@ class PathSandbox:
             for path in private_paths
             if fold(path.as_posix()).startswith(prefix)
         ]
+        self.rewriting = threading.Lock()
+        """Held while a file is rewritten in place, as a hard-linked one is, and while one is read for a caller."""
         self._rules: tuple[object, Rules] | None = None
 
     def rules(self) -> Rules:

@@ -8,7 +8,6 @@ back into that byte. As in git, only a line feed ends a line.
 from __future__ import annotations
 
 import codecs
-import hashlib
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -136,6 +135,8 @@ def revision(data: bytes) -> str:
 
 
 def revision_of(pieces: Iterable[bytes]) -> str:
+    import hashlib  # Search workers import this module, and should not pay for OpenSSL.
+
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)

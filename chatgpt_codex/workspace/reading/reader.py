@@ -93,7 +93,8 @@ class Reader:
         if time.monotonic() >= self._deadline:
             raise BridgeError("too_large", f"Too many files mention {quoted(name)}. Pass its file as `path`.")
         if not found:
-            raise BridgeError("not_found", f"No file in {quoted(folder)} defines {quoted(name)}. Use search_text.")
+            message = f"No file in {quoted(folder)} defines {quoted(name)}, ignored files aside. Use search_text."
+            raise BridgeError("not_found", message)
         found = [place for place in found if definitions.is_full_name(place[1], name)] or found
         definitions.require_few(name, found)
         return list(dict.fromkeys(path for path, _ in found))
@@ -102,7 +103,9 @@ class Reader:
     def _open(self, relative: str, encoding: str | None) -> Iterator[Source]:
         try:
             with self._paths.open(relative) as file:
-                yield Source(relative, file, encoding, self._deadline)
+                with self._paths.rewriting:
+                    source = Source(relative, file, encoding, self._deadline)
+                yield source
         except OSError as error:
             raise self._paths.explain(relative, error) from error
 
