@@ -41,7 +41,7 @@ class Attempt:
         self._executor = executor
         self._workspace_of = workspace_of
         self.progress = progress
-        self.conversation = Conversation(progress)
+        self.conversation = Conversation(state, progress)
         self._gates: list[tuple[GateKind, str]] = []
 
     def run(self) -> None:
@@ -69,7 +69,7 @@ class Attempt:
     def _work(self, workspace: WorkspaceTools, site: Site) -> Cause:
         progress, task = self.progress, self.progress.step.task
         progress.outcome.update({"problem": "", "summary": "", "warnings": [], "checks": [], "findings": []})
-        require_codex()
+        require_codex(self._state)
         self._executor.admit(workspace, "")
         self._prepare(site)
         try:
@@ -101,6 +101,7 @@ class Attempt:
         progress.keep_run(site.prepare())
         progress.check()
         progress.step = progress.step._replace(marks=site.begin(progress.step))
+        progress.outcome["unaudited"] = True
         with progress.ledger.together():
             progress.save()
         progress.deadline = time.monotonic() + progress.step.task.timeout_seconds
@@ -111,16 +112,15 @@ class Attempt:
         try:
             self.conversation.hold(confinement)
         finally:
-            clear_mount_points(confinement.root)
-            for note in guard.sweep():
+            # In a worktree no tool reads such settings, and the audit undoes them.
+            for note in () if self.progress.run.isolated else guard.sweep():
                 self.progress.warn(note)
 
     def _audit(self, workspace: WorkspaceTools, site: Site) -> list[str]:
         progress = self.progress
         progress.show("Collecting the changes.")
         changes, trespasses = audit(site, workspace.paths, progress.step, progress.evidence)
-        progress.outcome["changed_files"] = changes.files
-        progress.outcome["checkpoint"] = changes.checkpoint
+        progress.outcome.update({"changed_files": changes.files, "checkpoint": changes.checkpoint, "unaudited": False})
         for note in changes.notes:
             progress.warn(note)
         if trespasses:

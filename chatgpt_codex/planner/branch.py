@@ -40,7 +40,7 @@ class Branch:
         if earlier := sorted(set(uncommitted) - self._filtered(uncommitted)):
             commit = self._commit(commit, earlier, "Uncommitted work from before the run")
         subject = " ".join(" ".join(goals[:1]).split())[:_SUBJECT_LENGTH]
-        commit = self._commit(commit, changed, "\n\n".join([subject, *goals]))
+        commit = self._commit(commit, changed, "\n\n".join(dict.fromkeys([subject, *goals])))
         name = f"chatgpt-codex/{self._run.id}"
         self._git.run("update-ref", f"refs/heads/{name}", commit)
         return name

@@ -18,6 +18,7 @@ from chatgpt_codex.planner.progress import Progress
 from chatgpt_codex.planner.prompts import INSTRUCTIONS, prompt_for
 from chatgpt_codex.planner.records import Finding, Usage
 from chatgpt_codex.planner.states import Cause, StepEnded
+from chatgpt_codex.state.home import State
 
 _GATE_POLL_SECONDS = 0.2
 _OWNER_SECONDS = 3600
@@ -26,7 +27,8 @@ _ACTIVITIES = {"running": "Running", "ran": "Ran", "edited": "Edited", "retrying
 
 
 class Conversation:
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, state: State, progress: Progress) -> None:
+        self._state = state
         self._progress = progress
         self._lock = threading.Lock()
         self._turn: Turn | None = None
@@ -58,12 +60,12 @@ class Conversation:
     def _thread(self, profile: Profile) -> Iterator[Thread]:
         with contextlib.ExitStack() as stack:
             try:
-                thread = stack.enter_context(open_thread(profile, self._progress.run.thread_id))
+                thread = stack.enter_context(open_thread(profile, self._progress.run.thread_id, state=self._state))
             except BridgeError as error:
                 if error.code != "codex_thread_lost":
                     raise
                 self._progress.warn("Codex no longer had this run's thread, so it began without the earlier steps.")
-                thread = stack.enter_context(open_thread(profile))
+                thread = stack.enter_context(open_thread(profile, state=self._state))
             yield thread
 
     def _start(self, thread: Thread, review: bool) -> Turn:

@@ -73,12 +73,14 @@ class Decisions:
             yield self._ledger.run(run_id)
 
     def require_idle(self, run: Run, decided: bool) -> None:
-        """Refuse unless the run is open and no step is at work; with `decided`, also while a gate is open."""
+        """Refuse a finished run, one that is at work, and with `decided` one whose changes await a check or a gate."""
         if run.state != "open":
             raise BridgeError("conflict", phrase("runs.finished", state=run.state))
         for step in self._ledger.steps(run.id)[-1:]:
             if step.live:
                 raise BridgeError("conflict", phrase("runs.at_work", step=step.id))
+            if decided and step.outcome.get("unaudited"):
+                raise BridgeError("conflict", phrase("runs.unaudited", step=step.id))
             if decided and (gates := self._ledger.open_gates(step.id)):
                 raise BridgeError("conflict", phrase("runs.undecided", gates=", ".join(gate.id for gate in gates)))
 

@@ -104,6 +104,8 @@ class Ledger:
 
     def requeue(self, step: Step, cause: Cause, note: str) -> Step:
         """Queue another attempt, which opens again whatever gates still apply. Call it inside `together`."""
+        if any(gate.kind != "question" for gate in self.open_gates(step.id)):
+            step.outcome["unaudited"] = True
         self.withdraw_gates(step.id)
         return self.move(step._replace(attempt=step.attempt + 1, note=note), cause)
 

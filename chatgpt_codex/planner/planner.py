@@ -57,12 +57,15 @@ class Planner:
         found = []
         if not self._state.may_run(workspace.name):
             found.append("The owner does not allow writing and commands here; `chatgpt-codex authorize` changes that.")
-        checks: list[Callable[[], None]] = [lambda: self._executor.admit(workspace, ""), _require_codex_login]
-        for check in checks:
-            try:
-                check()
-            except BridgeError as error:
-                found.append(error.message)
+        try:
+            self._executor.admit(workspace, "")
+        except BridgeError as error:
+            found.append(error.message)
+        try:
+            with app_server(self._state) as server:
+                require_login(server)
+        except BridgeError as error:
+            found.append(error.message)
         return found
 
     def start_run(self, workspace: WorkspaceTools) -> Run:
@@ -80,7 +83,7 @@ class Planner:
                 step = self._queue(run, task, sender.author, request)
             elif step.task != task or run_id not in (None, step.run_id):
                 raise BridgeError("conflict", f"That `request_id` belongs to another task, {step.id}. Send a new one.")
-        Evidence(self._state, step.id).log("bridge", f"{sender.author.name} submitted the task.")
+        Evidence(self._state, step.id).log("bridge", f"Submitted by {sender.author.name}.")
         self.scheduler.dispatch()
         return step
 
@@ -132,8 +135,3 @@ class Planner:
         if not run.is_shared(config):
             raise unknown_id()
         return self._named_workspace(config, run.workspace)
-
-
-def _require_codex_login() -> None:
-    with app_server() as server:
-        require_login(server)

@@ -67,6 +67,8 @@ class Outcome(TypedDict, total=False):
     summary: str
     problem: str
     changed_files: list[str]
+    unaudited: bool
+    """Whether it may hold changes that no bounds check or gate stands for."""
     checkpoint: str
     warnings: list[str]
     checks: list[Check]

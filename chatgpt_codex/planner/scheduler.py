@@ -22,7 +22,7 @@ from chatgpt_codex.planner.states import LIVE_CAUSES, QUEUED_CAUSES, TRANSITIONS
 from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.tools import WorkspaceTools
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1
 _STOP_SECONDS = 15
 _ACCESS_ENDED = "The owner ended access, or the permission to run commands."
 

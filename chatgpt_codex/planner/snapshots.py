@@ -89,6 +89,10 @@ class Snapshots:
     def last(self) -> str:
         return self._git("write-tree").decode().strip()
 
+    def paths_changed(self, since: str) -> list[str]:
+        """Takes a snapshot."""
+        return [found.path for found in self.compare(since, self.take().tree)]
+
     def compare(self, old: str, new: str) -> list[Difference]:
         rules = self._copy.rules()
         return [found for found in self._differences(old, new) if not rules.is_hidden(found.path)]

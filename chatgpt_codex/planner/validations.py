@@ -22,7 +22,7 @@ def validate(validation: Validation, progress: Progress, executor: CommandExecut
     progress.show(f"Validating: {name}")
     order = Order(command, timeout_seconds=max(1, math.ceil(progress.deadline - time.monotonic())))
     job = executor.start(workspace, order, folder=progress.folder)
-    with progress.stoppable(job.stop):
+    with progress.stoppable(lambda: job.end("stop")):
         job.wait(None)
     ended = job.state
     passed = ended.exit_code == 0 and not ended.ended_by

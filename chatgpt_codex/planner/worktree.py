@@ -38,8 +38,14 @@ _NAMED_PATHS = 20
 def can_isolate(root: Path) -> bool:
     """Not in a folder that a repository further up ignores, as one for the home folder's dotfiles may."""
     git = Git(root)
-    prefix = git.attempt("rev-parse", "--show-prefix")
-    return prefix == "" or (prefix is not None and git.attempt("check-ignore", "--quiet", ".") is None)
+    try:
+        prefix = git.text("rev-parse", "--show-prefix")
+    except BridgeError as error:
+        # Any other failure must not send Codex into the workspace itself.
+        if error.code in ("not_a_repository", "git_missing"):
+            return False
+        raise
+    return not prefix or git.attempt("check-ignore", "--quiet", ".") is None
 
 
 def remove_worktree(state: State, run: Run) -> None:
@@ -74,18 +80,17 @@ class Worktree:
         return Changes(files, diff, _left_out(now.left_out))
 
     def undo(self, step: Step, paths: Sequence[str]) -> Changes:
-        self._snapshots.take()
-        self._snapshots.restore(step.marks[0], paths)
+        changed = set(self._snapshots.paths_changed(step.marks[0]))
+        self._snapshots.restore(step.marks[0], [path for path in paths if path in changed])
         return self.changes(step)
 
     @contextlib.contextmanager
     def validating(self, step: Step) -> Iterator[None]:
-        snapshots = self._snapshots
-        before = snapshots.last()
+        before = self._snapshots.last()
         try:
             yield
         finally:
-            snapshots.restore(before, [found.path for found in snapshots.compare(before, snapshots.take().tree)])
+            self._snapshots.restore(before, self._snapshots.paths_changed(before))
 
     def apply(self, steps: Sequence[Step], author: Author) -> Landing:
         if not self._run.base:
@@ -105,7 +110,7 @@ class Worktree:
         )
 
     def keep(self, steps: Sequence[Step]) -> Landing:
-        files = self._changed_files()
+        files = self._snapshots.paths_changed(self._run.base) if self._run.base else []
         if not files:
             raise BridgeError("conflict", phrase("runs.nothing_to_keep"))
         earlier = split_paths((self._home / "uncommitted").read_bytes())
@@ -125,11 +130,6 @@ class Worktree:
     @property
     def _snapshots(self) -> Snapshots:
         return Snapshots(self._git, self._home / "snapshots", self._copy)
-
-    def _changed_files(self) -> list[str]:
-        if not self._run.base:
-            return []
-        return [found.path for found in self._snapshots.compare(self._run.base, self._snapshots.take().tree)]
 
     def _create(self) -> None:
         root = self._workspace.root

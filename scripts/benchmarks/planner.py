@@ -19,6 +19,7 @@ sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 
 from chatgpt_codex.codex import scripted  # noqa: E402
 from chatgpt_codex.codex.binary import require_codex  # noqa: E402
+from chatgpt_codex.state.home import State  # noqa: E402
 from support import RunningBridge  # noqa: E402
 
 RUNS = 3
@@ -78,7 +79,7 @@ def _bridged_task(bridge, model, run_id):
 def _bare_task(model, project, env, thread):
     _script(model)
     settings = {"cwd": str(project), "sandbox": "workspace-write", "approvalPolicy": "never"}
-    command = [require_codex().native, "app-server"]
+    command = [require_codex(State(Path(env["CHATGPT_CODEX_HOME"]))).native, "app-server"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=env, cwd=project, bufsize=1, encoding="utf-8", **pipes) as server:
         messages = map(json.loads, server.stdout)

@@ -3,7 +3,7 @@
 import json
 import venv
 
-from chatgpt_codex.codex.scripted import call, escalate, run, say
+from chatgpt_codex.codex.scripted import call, escalate, fail, run, say
 from support import git, snapshot, wait_until, write_tree
 from support.planner import PlannerCase, add
 
@@ -15,10 +15,10 @@ class InWorktrees(PlannerCase):
         self.commit()
 
     def test_changes_out_of_bounds_are_undone_and_fail_the_step(self):
-        wander = run("echo 2 > src/a.py; rm tests/t.py; echo 2 > src/KEEP.lock; echo 2 > top")
+        wander = run("echo 2 > src/a.py; rm tests/t.py; echo 2 > src/KEEP.lock; echo 2 > top; echo {} > src/.mcp.json")
         step = self.task(wander, allowed_paths=["src"], forbidden_paths=["keep.*"])
         self.assert_state(step, "failed_validation", "paths_violated")
-        self.assertIn("src/KEEP.lock, tests/t.py, top", step["problem"])
+        self.assertIn("src/.mcp.json, src/KEEP.lock, tests/t.py, top", step["problem"])
         self.assertEqual(step["changed_files"], ["src/a.py"])
         litter = [{"name": "litter", "command": "echo 3 > tests/t.py; touch report.xml"}]
         self.assertEqual(self.task(add("b"), run_id=step["run_id"], validations=litter)["changed_files"], ["b"])
@@ -39,6 +39,14 @@ class InWorktrees(PlannerCase):
             self.assertIn("PATH=", text)
             self.assertNotRegex(text, f"hunter2|{self.bridge.token}")
         self.assertFalse((self.project / "src/out").exists() or (other / "out").exists())
+
+    def test_a_run_in_a_subfolder_cannot_read_the_rest_of_the_repository(self):
+        self.write({"tests/t.py": "hunter2"})
+        self.commit()
+        self.cli("workspace", "add", "src", self.project / "src")
+        step = self.task(run("git show HEAD:tests/t.py; echo 2 > a.py"), instance_id="src")
+        self.assertEqual(step["changed_files"], ["a.py"])
+        self.assertNotIn("hunter2", self.heard())
 
     def test_validations_use_the_projects_environments_on_the_runs_code(self):
         venv.create(self.project / ".venv", symlinks=True)
@@ -80,6 +88,15 @@ class InWorktrees(PlannerCase):
         branch = self.finish(step, "keep")["branch"]
         self.assertEqual(git(self.project, "diff", "--name-only", "HEAD", branch), "kept\n")
         self.assertIn(step["step_id"], self.cli("runs").stdout)
+
+    def test_neither_failing_nor_retrying_gets_a_change_past_its_gate(self):
+        step = self.task(add("package.json", "{}"), fail(500))
+        self.assert_state(step, "failed_retryable")
+        self.assertTrue(step["needs_decision"])
+        self.refused("conflict", "finish_run", run_id=step["run_id"], action="apply")
+        self.assert_state(self.control(step, "retry"), "needs_approval")
+        self.assertEqual(self.finish(step, "discard")["state"], "discarded")
+        self.assertEqual(self.cli_json("gates")["gates"], [])
 
     def test_a_running_step_reports_is_steered_and_is_not_started_twice(self):
         step = self.held_task(run("echo working"), goal="Once.")
