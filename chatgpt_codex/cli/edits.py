@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import shlex
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -43,15 +45,17 @@ def _changes(session: Session) -> None:
         changes = history.changes(OWNER, session.args.since, budget=None)
         checkpoints = history.checkpoints(session.args.limit)
         recovery = [history.fetch_command(commit) for checkpoint in checkpoints for commit in checkpoint.dropped]
-    listed = [{"checkpoint": c.id, **c._asdict(), "time": format_time(c.time)} for c in checkpoints]
-    for entry in listed:
-        del entry["id"]
+    listed = [{**checkpoint._asdict(), "time": format_time(checkpoint.time)} for checkpoint in checkpoints]
     lines = session.table([_row(checkpoint) for checkpoint in checkpoints]) or [phrase("edit.no_checkpoints")]
     if recovery:
-        lines += ["", phrase("edit.recover_commits"), *(f'  git fetch "{words[2]}" {words[3]}' for words in recovery)]
+        lines += ["", phrase("edit.recover_commits"), *("  " + _as_typed(words) for words in recovery)]
     if changes.diff:
         lines += ["", phrase("edit.diff_since", checkpoint=changes.since), changes.diff.removesuffix("\n")]
     session.report({"since": changes.since, "diff": changes.diff, "checkpoints": listed, "recover": recovery}, lines)
+
+
+def _as_typed(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def _row(checkpoint: Checkpoint) -> list[str]:

@@ -57,7 +57,8 @@ class Editor:
             if is_folder(old) or name.endswith("/"):
                 raise BridgeError("not_a_file", phrase("edit.is_folder", path=quoted(path)))
             old_data = old and old.read()
-            data = TextFile(old_data, encoding).replaced(content)
+            like = None if old_data is None or text.is_binary(old_data, encoding) else old_data
+            data = TextFile(like, encoding).replaced(content)
             if data != old_data:
                 _require_consent(path, old_data, revision, overwrite)
             plan.write(path, old.mode if old else new_mode(stat.S_IFREG), data)

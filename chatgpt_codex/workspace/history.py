@@ -62,6 +62,12 @@ class History:
     def undo(self, author: Author, checkpoint: str | None = None) -> Outcome:
         return self._editor.undo(author, checkpoint)
 
+    def undo_span(self, author: Author, checkpoint: str) -> Outcome:
+        """Undo every checkpoint of one command, newest first."""
+        undone = [self.undo(author, each) for each in self._archive.changed_in_span(checkpoint)]
+        files = sorted({path for outcome in undone for path in outcome.changed_files})
+        return Outcome(undone[-1].checkpoint if undone else checkpoint, files, [])
+
     def begin(self, author: Author, label: str, deadline: float, after: Outcome | None = None) -> Span:
         """Call just before a command starts. `after` is the same call's patch, whose checkpoint it shares.
 
@@ -73,7 +79,15 @@ class History:
         except (OSError, sqlite3.OperationalError) as error:
             unrecorded = _unrecorded(after, error)
             return Span(unrecorded.checkpoint, lambda: unrecorded)
-        return Span(checkpoint, functools.partial(self._finish, checkpoint, after))
+        return Span(checkpoint, functools.partial(self.finish, checkpoint, after))
+
+    def finish(self, checkpoint: str, after: Outcome | None = None) -> Outcome:
+        """End a span. It can be asked again, and after a restart."""
+        try:
+            outcome = self._archive.finish(checkpoint)
+        except (OSError, sqlite3.OperationalError) as error:
+            return _unrecorded(after, error)
+        return outcome._replace(notes=(after.notes if after else []) + outcome.notes)
 
     @property
     def edits(self) -> int:
@@ -109,13 +123,6 @@ class History:
     def close(self) -> None:
         if self._made is not None:
             self._archive.close()
-
-    def _finish(self, checkpoint: str, after: Outcome | None) -> Outcome:
-        try:
-            outcome = self._archive.finish(checkpoint)
-        except (OSError, sqlite3.OperationalError) as error:
-            return _unrecorded(after, error)
-        return outcome._replace(notes=(after.notes if after else []) + outcome.notes)
 
     @property
     def _archive(self) -> Archive:

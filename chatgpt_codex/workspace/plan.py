@@ -81,6 +81,8 @@ class Plan:
     def _make_room(self, path: str) -> None:
         if is_folder(self.found(path)) and is_file(self.get(path)):
             self._clear(path, path)
+        if self.found(path) is not None:
+            return
         for folder in folders_above(path):
             current = self.get(folder)
             if is_folder(current):

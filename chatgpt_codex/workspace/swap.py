@@ -102,11 +102,31 @@ class Swap:
                 _make_folder(folder, name, wanted.mode)
             elif change.path not in self._drafts:
                 if self._is_due(change):
-                    _rewrite(folder, name, wanted)
+                    self._rewrite(folder, name, wanted)
             else:
                 with self._paths.parent(self._drafts[change.path]) as (home, draft):
-                    if not self._is_due(change) or not _replaced(change, home, draft, folder):
+                    if not self._is_due(change) or not self._replaced(change, home, draft, folder):
                         home.unlink(draft)
+
+    def _replaced(self, change: Change, home: Folder, draft: str, folder: Folder) -> bool:
+        """Rename the draft into place. Where Windows refuses, as the file is open elsewhere, rewrite the file."""
+        name = posixpath.basename(change.path)
+        try:
+            despite_sharing(lambda: home.replace(draft, name, folder))
+        except PermissionError:
+            if change.after is None or not may_rewrite(change):
+                raise
+            self._rewrite(folder, name, change.after)
+            return False
+        return True
+
+    def _rewrite(self, folder: Folder, name: str, version: Version) -> None:
+        data = version.read()
+        with self._paths.rewriting, open(folder.open(name, os.O_WRONLY), "wb") as file:
+            file.write(data)
+            file.truncate()
+            _set_attributes(file.fileno(), version.mode, None)
+            os.fsync(file.fileno())
 
     def _is_due(self, change: Change) -> bool:
         """The last look before a file is touched, as an editor takes no lock. False if there is nothing left to do."""
@@ -135,28 +155,6 @@ def _create(folder: Folder, name: str, version: Version, owner: os.stat_result |
         _set_attributes(file.fileno(), version.mode, owner)
         if sync:
             os.fsync(file.fileno())
-
-
-def _replaced(change: Change, home: Folder, draft: str, folder: Folder) -> bool:
-    """Rename the draft into place. Where Windows refuses, as the file is open elsewhere, rewrite the file."""
-    name = posixpath.basename(change.path)
-    try:
-        despite_sharing(lambda: home.replace(draft, name, folder))
-    except PermissionError:
-        if change.after is None or not may_rewrite(change):
-            raise
-        _rewrite(folder, name, change.after)
-        return False
-    return True
-
-
-def _rewrite(folder: Folder, name: str, version: Version) -> None:
-    data = version.read()
-    with open(folder.open(name, os.O_WRONLY), "wb") as file:
-        file.write(data)
-        file.truncate()
-        _set_attributes(file.fileno(), version.mode, None)
-        os.fsync(file.fileno())
 
 
 def _make_folder(folder: Folder, name: str, mode: int) -> None:

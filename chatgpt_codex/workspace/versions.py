@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import io
 import os
 import stat
 import sys
@@ -135,8 +136,13 @@ def load(folder: Folder, path: str, info: os.stat_result) -> Content:
         raise BridgeError("not_a_file", phrase("edit.special_file", path=quoted(path)))
     if info.st_size > MAX_FILE_BYTES:
         raise too_large(path)
-    with open(despite_sharing(lambda: folder.open(name)), "rb", buffering=0) as file:
-        return Content(mode, file.read(), info.st_nlink > 1)
+    descriptor = despite_sharing(lambda: folder.open(name))
+    try:
+        # A file object would cost four more system calls, for each file of a large tree.
+        pieces = iter(lambda: os.read(descriptor, max(info.st_size, io.DEFAULT_BUFFER_SIZE)), b"")
+        return Content(mode, b"".join(pieces), info.st_nlink > 1)
+    finally:
+        os.close(descriptor)
 
 
 @functools.cache

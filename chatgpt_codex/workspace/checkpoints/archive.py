@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 
-from chatgpt_codex.state.files import locked, private_folder
+from chatgpt_codex.state.files import locked, private_folder, write_private
 from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.checkpoints import commits, notes
 from chatgpt_codex.workspace.checkpoints.diff import diff_lines, page
@@ -73,10 +73,15 @@ class Archive:
 
     def finish(self, checkpoint: str) -> Outcome:
         with self.open():
-            account = self._spans.finish(self.ledger.find(checkpoint)["id"])
+            account = self._spans.finish(self.ledger.find(checkpoint)["span"])
             changed = [row["id"] for row in account.checkpoints if row["files"]]
             files = _files(self.ledger.changes(*changed)) if changed else []
         return Outcome(id_of(changed[0]) if changed else checkpoint, files, notes.of_command(account))
+
+    def changed_in_span(self, checkpoint: str) -> list[str]:
+        with self.open(current=True):
+            rows = self._spans.checkpoints_of(self.ledger.find(checkpoint)["span"] or 0)
+        return [id_of(row["id"]) for row in rows if row["files"]]
 
     def last_edit(self) -> int:
         row = self.ledger.latest("kind != 'command'")
@@ -146,7 +151,7 @@ class Archive:
             self._mirror.forget(rules.is_hidden)
             self.ledger.forget(rules.is_hidden)
             private_folder(self._folder)
-            mark.write_bytes(stamp)
+            write_private(mark, stamp)
         self._screened = rules
 
     def _prune(self) -> None:

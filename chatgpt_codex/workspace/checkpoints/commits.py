@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.document import Document, Fields
-from chatgpt_codex.state.files import private_folder
+from chatgpt_codex.state.files import private_folder, write_private
 from chatgpt_codex.workspace.git import Git
 from chatgpt_codex.workspace.repository import Repository, find_repository, read_small
 from chatgpt_codex.workspace.signatures import Signature, signature_of
@@ -24,6 +25,9 @@ MAX_COPIED_BYTES = 256 << 20
 
 _NAMED = ("HEAD", "refs/heads/", "refs/tags/")
 _SHA1_DIGITS = 40
+_SHA256_CONFIG = b"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+_ID = re.compile("[0-9a-f]{40,64}")
+_OBJECT = re.compile(r"[0-9a-f]{38,62}|.+\.(?:pack|idx)")
 
 Tips = dict[str, str]
 """A name for each commit that has one."""
@@ -38,12 +42,13 @@ class Commits:
         self._watched: list[str] = [self._marker]
         self._seen: list[Signature | None] | None = None
         self._secured = False
+        self._objects = _Objects(self._kept / "objects")
 
     def secure(self, any_dropped: Callable[[], bool]) -> None:
         """Keep every commit that has a name. What git lets go of is kept only while a checkpoint has dropped some."""
         repository = None if self._secured else self._repository()
         if repository is not None:
-            self._link_objects(repository.common_dir, keep_all=any_dropped())
+            self._keep(repository.common_dir, keep_all=any_dropped())
         self._secured = True
 
     def dropped(self) -> Tips:
@@ -56,7 +61,7 @@ class Commits:
         new = {} if repository is None else self._read_tips(repository)
         lost = self._unreachable(old.keys() - new.keys(), new)
         for commit in lost:
-            (private_folder(self._kept / "refs" / "dropped") / commit).write_bytes(commit.encode() + b"\n")
+            write_private(private_folder(self._refs() / "dropped") / commit, commit.encode() + b"\n")
         if new != old:
             self._secured = False
             with self._tips.edit() as raw:
@@ -75,7 +80,7 @@ class Commits:
         stashes = read_small(repository.common_dir / "logs/refs/stash").decode(errors="replace").split("\n")
         tips = {fields[1]: "a stash" for fields in map(str.split, stashes) if len(fields) > 1}
         tips.update({commit: name for name, commit in named.items() if name.startswith(_NAMED)})
-        return {commit: name for commit, name in tips.items() if _is_id(commit)}
+        return {commit: name for commit, name in tips.items() if _ID.fullmatch(commit)}
 
     def _unreachable(self, commits: set[str], tips: Tips) -> set[str]:
         if not commits or not tips:
@@ -90,26 +95,59 @@ class Commits:
             return commits
         return missing | commits.intersection(outside)
 
-    def _link_objects(self, git_dir: Path, keep_all: bool) -> None:
-        source, target = git_dir / "objects", private_folder(self._kept) / "objects"
-        private_folder(self._kept / "refs")
-        (self._kept / "HEAD").write_bytes(b"ref: refs/heads/none\n")
-        (self._kept / "shallow").write_bytes(read_small(git_dir / "shallow"))
+    def _refs(self) -> Path:
+        return private_folder(private_folder(self._kept) / "refs")
+
+    def _keep(self, git_dir: Path, keep_all: bool) -> None:
+        dropped = self._refs() / "dropped"
+        write_private(self._kept / "HEAD", b"ref: refs/heads/none\n")
+        write_private(self._kept / "shallow", read_small(git_dir / "shallow"))
         if any(len(commit) > _SHA1_DIGITS for commit in self._tips.read()):
-            (self._kept / "config").write_bytes(
-                b"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n"
-            )
-        present, kept = set(_objects(source)), set(_objects(private_folder(target)))
+            write_private(self._kept / "config", _SHA256_CONFIG)
         if not keep_all:
-            shutil.rmtree(self._kept / "refs" / "dropped", ignore_errors=True)
-            for name in kept - present:
-                # Windows will not delete a read-only file, and to change that would change the original too.
-                with contextlib.suppress(PermissionError):
-                    (target / name).unlink()
-        room = MAX_COPIED_BYTES
-        for name in sorted(present - kept):
-            with contextlib.suppress(FileNotFoundError):
-                room -= _link_or_copy(source / name, target / name, room)
+            shutil.rmtree(dropped, ignore_errors=True)
+        self._objects.update(git_dir / "objects", keep_all)
+
+
+class _Objects:
+    """Hard links to a repository's loose objects and packs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._seen: dict[str, Signature | None] = {}
+        self._room = MAX_COPIED_BYTES
+
+    def update(self, source: Path, keep_all: bool) -> None:
+        if source.is_symlink():
+            return
+        private_folder(self._folder)
+        for name in ("pack", *(f"{byte:02x}" for byte in range(256))):
+            signature = signature_of(os.path.join(source, name))
+            if name not in self._seen or self._seen[name] != signature:
+                self._update_folder(os.path.join(source, name, ""), os.path.join(self._folder, name, ""), keep_all)
+                self._seen[name] = signature
+
+    def _update_folder(self, source: str, target: str, keep_all: bool) -> None:
+        present, kept = _object_files(source), _object_files(target)
+        for name in () if keep_all else kept - present:
+            # Windows will not delete a read-only file, and to change that would change the original too.
+            with contextlib.suppress(PermissionError):
+                os.unlink(target + name)
+        if present:
+            private_folder(Path(target))
+        for name in present - kept:
+            try:
+                os.link(source + name, target + name)
+            except FileNotFoundError:
+                continue
+            except OSError:
+                self._copy(source + name, target + name)
+
+    def _copy(self, source: str, target: str) -> None:
+        size = os.path.getsize(source)
+        if size <= self._room:
+            os.replace(shutil.copyfile(source, target + ".draft", follow_symlinks=False), target)
+            self._room -= size
 
 
 def fetch_command(folder: Path, commit: str) -> list[str]:
@@ -122,10 +160,6 @@ def _parse_tips(fields: Fields) -> Tips:
     return {commit: tips.text(commit) for commit in tips.raw}
 
 
-def _is_id(text: str) -> bool:
-    return len(text) >= _SHA1_DIGITS and not text.strip("0123456789abcdef")
-
-
 def _ref_files(repository: Repository) -> Iterator[str]:
     """Files and folders, one of which changes whenever a name does, since git writes a ref by renaming."""
     common = repository.common_dir
@@ -135,26 +169,10 @@ def _ref_files(repository: Repository) -> Iterator[str]:
         yield from (folder for folder, _, _ in os.walk(common / kind))
 
 
-def _objects(folder: Path) -> Iterator[str]:
-    """The loose objects and packs, by relative path."""
-    for parent, _, names in () if folder.is_symlink() else os.walk(folder):
-        prefix = os.path.basename(parent)
-        if len(prefix) == 2 or prefix == "pack":
-            yield from (
-                f"{prefix}/{name}" for name in names if _is_id(prefix + name) or name.endswith((".pack", ".idx"))
-            )
-
-
-def _link_or_copy(source: Path, target: Path, room: int) -> int:
-    """Returns the bytes that it took."""
-    if source.is_symlink() or not source.is_file():
-        return 0
-    private_folder(target.parent)
-    try:
-        os.link(source, target)
-    except OSError:
-        size = source.stat().st_size
-        if size <= room:
-            os.replace(shutil.copyfile(source, target.with_name("draft")), target)
-            return size
-    return 0
+def _object_files(folder: str) -> set[str]:
+    if os.path.islink(folder[:-1]) or not os.path.isdir(folder):
+        return set()
+    with os.scandir(folder) as entries:
+        return {
+            entry.name for entry in entries if entry.is_file(follow_symlinks=False) and _OBJECT.fullmatch(entry.name)
+        }

@@ -7,28 +7,34 @@ is deleted while no bridge runs, the next command makes it again. Whoever uses i
 from __future__ import annotations
 
 import contextlib
-import itertools
-import posixpath
+import errno
+import functools
+import os
 import shutil
+import sqlite3
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.state.files import open_private, private_folder
 from chatgpt_codex.state.store import Store
 from chatgpt_codex.workspace.checkpoints.records import Content
 from chatgpt_codex.workspace.checkpoints.tables import from_blob, to_blob
 from chatgpt_codex.workspace.inventory import Inventory
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.sensitive import Rules
+from chatgpt_codex.workspace.trail import Trail, split
 from chatgpt_codex.workspace.versions import Change, Version, folders_above, is_folder, load, look, same
 
 MAX_MIRROR_BYTES = 1 << 30
 _BATCH_BYTES = 8 << 20
 _BATCH_FILES = 2000
 _LARGE_BYTES = 1 << 20
+_RESERVE_BYTES = 128 << 20
+"""Room that large files leave for small ones yet to come."""
 _FOLDER = "folder"
 _TABLES = (
     # mode is 0 for a file that exists but is not saved.
@@ -60,13 +66,22 @@ class Mirror:
         self._ignored: set[str] | None = None
         self._postponed: set[str] = set()
 
-    @property
+    @functools.cached_property
     def _store(self) -> Store:
+        if not self._file.exists():
+            # Large pages halve the time of the first copy, and can be chosen only for an empty file.
+            private_folder(self._file.parent)
+            os.close(open_private(self._file, os.O_WRONLY))
+            with contextlib.closing(sqlite3.connect(self._file)) as database:
+                database.executescript("PRAGMA page_size = 32768; VACUUM")
         self._opened.require("mirror", _TABLES)
+        self._opened.rows("PRAGMA wal_autocheckpoint = 500")
         return self._opened
 
     def catch_up(self, deadline: float) -> None:
         """Copy what has changed, as nobody's change. What there is no time for is tried again next time."""
+        if self._generation is None and not self._inventory.catch_up(deadline):
+            raise TimeoutError(errno.ETIMEDOUT, "the project's files were still being counted")
         generation = self._inventory.survey()
         if generation != self._generation or self._postponed:
             paths, self._postponed = self._suspects(unsaved=True) | self._postponed, set()
@@ -116,7 +131,7 @@ class Mirror:
         changed = None if self._generation is None else self._inventory.changed_since(self._generation)
         if changed is not None:
             return changed
-        listed = {path: _text(signature) for path, signature in self._inventory.files().items()}
+        listed = {path: repr(tuple(signature)) for path, signature in self._inventory.files().items()}
         listed.update(dict.fromkeys(self._inventory.folders(), _FOLDER))
         gone = set()
         for blob, signature, mode in self._store.rows("SELECT path, signature, mode FROM entries"):
@@ -129,47 +144,38 @@ class Mirror:
 
     def _batches(self, paths: set[str], deadline: float) -> Iterator[list[_Sighting]]:
         """What the paths hold, a little at a time. Large files come last, so that they crowd no source file out."""
-        signatures = {path: self._inventory.signature(path) for path in paths if path}
-        folders = self._inventory.folders() if None in signatures.values() else set()
-
-        def order(path: str) -> tuple[bool, str]:
-            signature = signatures[path]
-            return signature is not None and signature.size > _LARGE_BYTES, path.rpartition("/")[0]
-
+        signatures = {path: self._inventory.signature(path) for path in sorted(paths) if path}
+        large = {path for path, signature in signatures.items() if signature and signature.size > _LARGE_BYTES}
         batch: list[_Sighting] = []
-        size, room = 0, self._room() if paths else 0
-        for path, content in self._contents(sorted(signatures, key=order), deadline):
-            signature = signatures[path]
-            if content is not None and len(content.data) > room:
-                content = _UNSAVED
-            batch.append(
-                _Sighting(path, _text(signature) if signature else _FOLDER if path in folders else None, content)
-            )
-            size += len(content.data) if content else 0
-            if size > min(_BATCH_BYTES, room) or len(batch) == _BATCH_FILES:
-                yield batch
-                batch, size, room = [], 0, self._room()
+        size, room = 0, self._room()
+        with contextlib.closing(Trail(str(self._paths.root))) as trail:
+            for path in sorted(signatures, key=large.__contains__):
+                signature, content = signatures[path], self._read(trail, path, deadline, room)
+                listed = _FOLDER if signature is None and self._inventory.is_project_folder(path) else None
+                batch.append(_Sighting(path, repr(tuple(signature)) if signature else listed, content))
+                size += len(content.data) if content else 0
+                if size > min(_BATCH_BYTES, room) or len(batch) == _BATCH_FILES:
+                    yield batch
+                    batch, size, room = [], 0, self._room()
         if batch:
             yield batch
 
-    def _contents(self, paths: Iterable[str], deadline: float) -> Iterator[tuple[str, Content | None]]:
-        for parent, inside in itertools.groupby(paths, posixpath.dirname):
-            with contextlib.ExitStack() as stack:
-                folder = None
-                for path in inside:
-                    content: Content | None = _UNSAVED
-                    try:
-                        folder = folder or stack.enter_context(self._paths.folder(parent))
-                        info = folder.lstat(path.rpartition("/")[2])
-                        if time.monotonic() > deadline and stat.S_ISREG(info.st_mode):
-                            self._postponed.add(path)
-                        else:
-                            content = load(folder, path, info)
-                    except (FileNotFoundError, NotADirectoryError):
-                        content = None
-                    except (OSError, BridgeError):
-                        pass
-                    yield path, content
+    def _read(self, trail: Trail, path: str, deadline: float, room: int) -> Content | None:
+        prefix, name = split(path)
+        try:
+            folder = trail.visit(prefix)
+            info = folder.lstat(name)
+            if stat.S_ISREG(info.st_mode) and time.monotonic() > deadline:
+                self._postponed.add(path)
+            elif info.st_size + _RESERVE_BYTES * (info.st_size > _LARGE_BYTES) <= room or not stat.S_ISREG(
+                info.st_mode
+            ):
+                return load(folder, path, info)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, BridgeError):
+            pass
+        return _UNSAVED
 
     def _changes(self, batch: list[_Sighting], uncovered: set[str]) -> Iterator[Change]:
         rules = self._paths.rules()
@@ -232,7 +238,3 @@ class Mirror:
             "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
         )[0]
         return max(min(MAX_MIRROR_BYTES, shutil.disk_usage(self._file.parent).free) - int(used), 0)
-
-
-def _text(signature: tuple[int, ...]) -> str:
-    return " ".join(map(str, signature))

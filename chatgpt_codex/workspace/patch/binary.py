@@ -20,7 +20,7 @@ def apply_binary(binary: Binary, old: bytes) -> bytes:
     if binary.old_id.strip("0"):
         algorithm = "sha1" if len(binary.old_id) <= _SHA1_DIGITS else "sha256"
         if not hashlib.new(algorithm, b"blob %d\0%b" % (len(old), old)).hexdigest().startswith(binary.old_id):
-            raise BridgeError("patch_failed", "The binary patch was made against other content.")
+            raise BridgeError("patch_failed", "It is not the content that the diff's `index` line names.")
     if not binary.encoded:
         return b""
     try:

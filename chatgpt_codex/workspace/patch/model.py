@@ -54,7 +54,7 @@ class Action(enum.Enum):
 
 
 class Binary(NamedTuple):
-    """The body of a git binary patch."""
+    """The body of a git binary patch. A deletion may have none, and name the content only by its id."""
 
     is_delta: bool
     encoded: list[str]

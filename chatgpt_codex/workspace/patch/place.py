@@ -122,7 +122,7 @@ class _Seeker:
         return start if start >= cursor and self._file.holds(self.old, start) else None
 
     def _fixed_place(self) -> int | None:
-        if self.hunk.at_end:
+        if self.hunk.at_end or not self._file.lines:
             return len(self._file.lines) - len(self.old)
         return None if self.old else self.hunk.header.start
 

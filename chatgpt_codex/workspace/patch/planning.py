@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import posixpath
 import stat
@@ -33,6 +34,7 @@ class PatchPlanner:
         self._plan = plan
         self._encoding = encoding
         self._problems: list[_Problem] = []
+        self._resolved = functools.cache(functools.partial(plan.paths.resolve_for_write, follow=False))
         self.notes: list[str] = []
 
     def add(self, files: list[FilePatch]) -> None:
@@ -50,20 +52,23 @@ class PatchPlanner:
 
     def still_holds(self, files: list[FilePatch], made: Iterable[Change]) -> bool:
         """Whether what this patch once `made` is still there, perhaps with other edits on top."""
-        edited = set()
-        for change in made:
-            current = self._plan.get(change.path)
-            if change.of_file and not change.left(current):
-                if change.reversed().left(current) or current is None or change.after is None:
-                    return False
-                edited.add(change.path)
-        for file in files if edited else ():
-            path = self._resolve(file.destination or file.path, follow=True)
-            if path in edited:
-                text = TextFile(self._existing(path).read(), self._encoding)
-                if not file.hunks or not all(seems_applied(text.haystack, hunk) for hunk in text.as_shown(file.hunks)):
+        changes = {change.path: change for change in made}
+        for file in files:
+            for name in filter(None, (file.path, file.destination)):
+                path = self._resolve(name)
+                change = changes.get(path) or changes.get(self._through_link(path))
+                if change is not None and not self._survives(file, change):
                     return False
         return True
+
+    def _survives(self, file: FilePatch, change: Change) -> bool:
+        current = self._plan.get(change.path)
+        if change.left(current):
+            return True
+        if current is None or change.after is None or not file.hunks or change.reversed().left(current):
+            return False
+        text = TextFile(current.read(), self._encoding, file.hunks)
+        return all(seems_applied(text.haystack, hunk) for hunk in text.hunks)
 
     def _add(self, file: FilePatch) -> None:
         path = self._resolve(file.path)
@@ -79,25 +84,27 @@ class PatchPlanner:
             self._write(file, destination, self._plan.found(path) or self._existing(path))
         else:
             if file.hunks or file.binary or file.mode:
-                target = path if file.mode == stat.S_IFLNK else self._resolve(file.path, follow=True)
+                target = path if file.mode == stat.S_IFLNK else self._through_link(path)
                 self._write(file, target, self._existing(target))
             if file.action is Action.MOVE:
                 self._move(file, path)
 
-    def _resolve(self, name: str, follow: bool = False) -> str:
-        """Links are followed on disk, which is right only while the patch leaves them alone."""
+    def _resolve(self, name: str) -> str:
+        """Links on the way are followed on disk, which is right only while the patch leaves them alone."""
         plan = self._plan
         for folder in folders_above(posixpath.normpath(name)):
             found = plan.found(folder) if plan.touches(folder) else None
             if found is not None and stat.S_ISLNK(found.mode):
-                raise BridgeError("patch_failed", f"The patch also changes the link {quoted(folder)}. Send that first.")
-        path = plan.paths.resolve_for_write(name, follow=False)
-        version = plan.get(path) if follow else None
+                raise _link_changes(folder)
+        return self._resolved(name)
+
+    def _through_link(self, path: str) -> str:
+        version = self._plan.get(path)
         if version is None or not stat.S_ISLNK(version.mode):
             return path
-        if plan.touches(path):
-            raise BridgeError("patch_failed", f"The patch also changes the link {quoted(path)}. Send that first.")
-        return plan.paths.resolve_for_write(name)
+        if self._plan.touches(path):
+            raise _link_changes(path)
+        return self._plan.paths.resolve_for_write(path)
 
     def _creates(self, file: FilePatch, path: str) -> bool:
         """Whether it is a new file as `diff -N` writes one."""
@@ -169,8 +176,8 @@ class PatchPlanner:
             return apply_binary(file.binary, data or b"")
         if data is not None and not file.hunks:
             return data
-        text = TextFile(data, self._encoding)
-        placed, misses = place(text.haystack, text.as_shown(file.hunks))
+        text = TextFile(data, self._encoding, file.hunks)
+        placed, misses = place(text.haystack, text.hunks)
         for miss in misses:
             self._miss(file.path, text, miss)
         if len(misses) == MAX_MISSES:
@@ -190,6 +197,10 @@ class PatchPlanner:
 
         line = f"{quoted(path)}: {headline(text.haystack, miss)}"
         self._problems.append(_Problem("patch_failed", line, lambda: evidence(text.haystack, miss)))
+
+
+def _link_changes(path: str) -> BridgeError:
+    return BridgeError("patch_failed", f"The patch also changes the link {quoted(path)}. Send that part first.")
 
 
 def _refusal(problems: list[_Problem]) -> BridgeError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Sequence
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.patch.model import ADDED, CONTEXT, REMOVED, Hunk, Line
@@ -14,10 +15,17 @@ _BOM = "\ufeff"
 
 
 class TextFile:
-    """`data` is None for a file that does not exist yet."""
+    """A file, and the hunks meant for it. `data` is None for a file that does not exist yet."""
 
-    def __init__(self, data: bytes | None, encoding: str | None) -> None:
+    def __init__(self, data: bytes | None, encoding: str | None, hunks: Sequence[Hunk] = ()) -> None:
         self._text, self._codec = ("", new_codec(encoding)) if data is None else decode_for_edit(data, encoding)
+        self.hunks = [hunk._replace(lines=list(map(_as_shown, hunk.lines))) for hunk in hunks]
+        if hunks and "".join(hunks[0].old[:1]).startswith(_BOM):
+            # A diff by git has the BOM in its first line. It then counts as text, to be kept, moved or removed.
+            if self._codec.bom:
+                self._text, self._codec = _BOM + self._text, Codec(self._codec.name)
+            elif not self._text.startswith(_BOM):
+                self.hunks[0] = self.hunks[0]._replace(lines=list(map(_without_bom, self.hunks[0].lines)))
         self._lines = split_lines(self._text)
         self._ending = "\r\n" if self._lines and self._lines[0].endswith("\r\n") else "\n"
         self._escaped = has_escapes(self._text)
@@ -26,21 +34,6 @@ class TextFile:
     def haystack(self) -> Haystack:
         lines = show(self._text).replace("\r\n", "\n").split("\n")
         return Haystack(lines if lines[-1] else lines[:-1])
-
-    def as_shown(self, hunks: list[Hunk]) -> list[Hunk]:
-        """The hunks, with old lines that hold raw bytes or a BOM, as a diff by git may, written as they are shown."""
-        shown = []
-        for hunk in hunks:
-            lines = [line if line.sign == ADDED else line._replace(text=show(line.text)) for line in hunk.lines]
-            shown.append(hunk._replace(lines=lines))
-        if shown and "".join(shown[0].old[:1]).startswith(_BOM):
-            # The patch speaks of the BOM, so it is treated as text, which the patch may keep, move or remove.
-            if self._codec.bom:
-                self._text, self._codec = _BOM + self._text, Codec(self._codec.name)
-                self._lines = split_lines(self._text)
-            elif not self._text.startswith(_BOM):
-                shown[0] = shown[0]._replace(lines=[_without_bom(line) for line in shown[0].lines])
-        return shown
 
     def patched(self, placed: list[Placed]) -> bytes:
         """The file with the hunks applied. It ends with a newline if it did, unless a diff marks otherwise."""
@@ -86,19 +79,27 @@ class TextFile:
         return [("".join(lines[:-1]), ""), (text, ending or self._ending)]
 
     def _spliced(self, hunk: Hunk, old: list[str]) -> list[tuple[str, str]]:
-        given = [line.ending for line in hunk.lines if line.sign != ADDED]
-        # A diff is taken at its word about line endings only where it shows that it knows the file's.
-        exact = given == [split_ending(line)[1] for line in old] and (any(given) or len(old) == len(self._lines))
+        trusted = self._knows_endings(hunk, old)
         lines, current = [], iter(old)
         for line in hunk.lines:
             if line.sign == ADDED:
-                trusted = exact or (line.ending == "\r\n" and not any(given))
                 lines.append((self._unescaped(line.text), (trusted and line.ending) or self._ending))
             elif line.sign == CONTEXT:
                 lines += self._kept([next(current)])
             else:
                 next(current)
         return lines
+
+    def _knows_endings(self, hunk: Hunk, old: list[str]) -> bool:
+        """Whether to take a diff at its word about line endings: git's has them right, a model's has only LF."""
+        given = [line.ending for line in hunk.lines if line.sign != ADDED]
+        if any(given):
+            return given == [split_ending(line)[1] for line in old]
+        return self._has_bare_line_feed or any(line.ending == "\r\n" for line in hunk.lines)
+
+    @functools.cached_property
+    def _has_bare_line_feed(self) -> bool:
+        return self._text.count("\n") > self._text.count("\r\n")
 
     def _unescaped(self, text: str) -> str:
         """A new line, in which `\\xNN` is the byte that the caller was shown that way."""
@@ -125,6 +126,11 @@ class TextFile:
     def _encode(self, text: str) -> bytes:
         doubled = self._codec.bom and not self._text.startswith(_BOM)
         return self._codec.encode(text.removeprefix(_BOM) if doubled else text)
+
+
+def _as_shown(line: Line) -> Line:
+    """A patch read from a file may hold the raw bytes that a caller is shown as escapes."""
+    return line if line.sign == ADDED or line.text.isascii() else line._replace(text=show(line.text))
 
 
 def _without_bom(line: Line) -> Line:

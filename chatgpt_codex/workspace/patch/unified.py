@@ -85,6 +85,8 @@ class _Parser:
             raise malformed(first, self._lines[first], "changes a submodule or special file, which a patch cannot do")
         binary = self._binary(fields, action)
         hunks = self._hunks(from_git)
+        if action is Action.DELETE and not (hunks or binary) and "index" in fields:
+            binary = Binary(False, [], _old_id(fields))
         if action is Action.UPDATE and not (hunks or binary or mode):
             raise malformed(first, self._lines[first], "is followed by no hunk; start one with `@@`")
         return FilePatch(action, path, hunks, destination, int(mode, 8) if mode else None, binary, from_git)
@@ -111,12 +113,10 @@ class _Parser:
         return new, new
 
     def _binary(self, fields: dict[str, str], action: Action) -> Binary | None:
-        old_id = fields.get("index", "").partition("..")[0]
         if self._line.startswith("Binary files "):
             if action is not Action.DELETE:
                 raise self._no_content()
             self._index += 1
-            return Binary(False, [], old_id)
         if self._line != "GIT binary patch":
             return None
         self._index += 1
@@ -125,7 +125,7 @@ class _Parser:
             self._index += 1
         if self._index <= first:
             raise malformed(first - 2, "GIT binary patch", "is followed by no data")
-        return Binary(is_delta, self._lines[first : self._index], old_id)
+        return Binary(is_delta, self._lines[first : self._index], _old_id(fields))
 
     def _no_content(self) -> BridgeError:
         return malformed(self._index, self._line, "holds no content; make the diff with `git diff --binary`")
@@ -194,6 +194,10 @@ class _Parser:
 
 def _is_body(line: str) -> bool:
     return line in ("", "\r") or line.startswith((*SIGNS, "\\ "))
+
+
+def _old_id(fields: dict[str, str]) -> str:
+    return fields.get("index", "").partition("..")[0]
 
 
 def _action(fields: dict[str, str], old: str, new: str) -> tuple[Action, str, str]:
