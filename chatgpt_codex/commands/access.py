@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import enum
+import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 
 class Access(enum.Enum):
@@ -16,10 +17,13 @@ class Access(enum.Enum):
 Rules = Mapping[str, Access]
 
 
-def parents(path: str) -> Iterator[str]:
+@functools.lru_cache(maxsize=4096)
+def parents(path: str) -> tuple[str, ...]:
     """The folders above `path`, innermost first."""
+    found = []
     while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)
+        found.append(path := parent)
+    return tuple(found)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -32,4 +36,7 @@ def access_to(rules: Rules, path: str) -> Access:
 
 def access_around(rules: Rules, path: str) -> Access:
     """What would hold for `path` without a rule of its own."""
-    return next((rules[parent] for parent in parents(path) if parent in rules), Access.NONE)
+    for parent in parents(path):
+        if parent in rules:
+            return rules[parent]
+    return Access.NONE

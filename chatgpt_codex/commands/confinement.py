@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,16 +15,14 @@ from chatgpt_codex.commands.scratch import Scratch, prepare_scratch
 from chatgpt_codex.commands.toolchains import Toolchains, credentials_in, find_toolchains
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Allowed
-from chatgpt_codex.workspace.inventory import Guarded, Inventory
-from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.installed import installed_folders
+from chatgpt_codex.workspace.inventory import Guarded
 from chatgpt_codex.workspace.repository import Repository, find_repository
 from chatgpt_codex.workspace.sensitive import TOOL_SETTINGS
 from chatgpt_codex.workspace.tools import WorkspaceTools
 
 __all__ = ["Access", "Confinement", "confine"]
 
-# What a planner's work tree borrows from its workspace, as git does not check it out.
-_INSTALLED = (".venv", "venv", "node_modules")
 _FILES_JUDGED_SINGLY = 200
 
 
@@ -74,8 +71,7 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
     rules.update({str(scratch.home): Access.WRITE, str(scratch.temp): Access.WRITE, str(scratch.given): Access.READ})
     rules.update(dict.fromkeys(map(str, state.private_paths), Access.NONE))
 
-    survey = workspace.inventory.guarded if root == workspace.root else functools.partial(_survey, root, allowed)
-    guarded = survey()
+    guarded = _survey(workspace, root)
     secrets, stand_ins = _secrets(state, workspace, root, repository, guarded)
     rules.update((str(root / name), Access.NONE) for name in secrets)
 
@@ -96,7 +92,7 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
         secrets=secrets,
         stand_ins={str(root / n): scratch.give("tracked", held) for n, held in stand_ins.items()},
         settings=settings,
-        find_settings=lambda: _settings(root, survey(), git_folders, allowed),
+        find_settings=lambda: _settings(root, _survey(workspace, root), git_folders, allowed),
     )
 
 
@@ -116,21 +112,28 @@ def _surroundings(state: State, root: Path, allowed: Allowed, toolchains: Toolch
 
 
 def _own_folders(workspace: WorkspaceTools, root: Path, repository: Repository | None) -> dict[str, Access]:
-    rules = {str(root): Access.WRITE}
-    if repository and repository.top == root and not repository.common_dir.is_relative_to(root):
-        rules[str(repository.common_dir)] = Access.WRITE if root == workspace.root else Access.READ
-    if root != workspace.root:
-        installed = [n for n in _INSTALLED if (workspace.root / n).is_dir() and not (workspace.root / n).is_symlink()]
-        secrets = [name for name in workspace.inventory.guarded().secrets if name.partition("/")[0] in installed]
-        rules[str(workspace.root)] = Access.NONE
-        rules.update((str(workspace.root / name), Access.READ) for name in installed)
-        rules.update((str(workspace.root / name), Access.NONE) for name in secrets)
-    return rules
+    # A repository that lies above the root also holds files that are not shared.
+    git = [repository.common_dir] if repository and repository.top == root else []
+    if root == workspace.root:
+        return {str(path): Access.WRITE for path in (root, *git) if path != root / ".git"}
+    # A planner's work tree borrows what git does not check out, and leaves committing to the bridge.
+    origin = workspace.root
+    installed = [origin / name for name in installed_folders(origin, workspace.inventory)]
+    secrets = [origin / name for name in workspace.inventory.guarded().secrets]
+    hidden = [origin, *(path for path in secrets if any(map(path.is_relative_to, installed)))]
+    return {
+        **{str(path): Access.NONE for path in hidden if not path.is_symlink()},
+        **{str(path): Access.READ for path in (*installed, *git) if path.resolve() == path},
+        str(root): Access.WRITE,
+    }
 
 
-def _survey(root: Path, allowed: Allowed) -> Guarded:
-    with contextlib.closing(Inventory(PathSandbox(root, (), lambda: allowed))) as inventory:
-        return inventory.guarded()
+def _survey(workspace: WorkspaceTools, root: Path) -> Guarded:
+    """A work tree is a copy of its workspace, so what it has to guard goes by the same names."""
+    guarded = workspace.inventory.guarded()
+    if root == workspace.root:
+        return guarded
+    return Guarded(*(tuple(name for name in names if os.path.lexists(root / name)) for names in guarded))
 
 
 def _secrets(

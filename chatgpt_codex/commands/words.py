@@ -1,11 +1,13 @@
 """The simple commands of a shell line, as lists of words. Quoted text, comments and here-documents are only data.
 
-This reads enough of the shells' grammar to find command words, in one pass. It expands nothing and never fails.
+This reads enough of the shells' grammar to find command words, in one pass. It expands nothing.
 """
 
 from __future__ import annotations
 
 import re
+
+from chatgpt_codex.errors import BridgeError
 
 _MAX_NESTING = 32
 _OPERATOR = re.compile(r"\d{0,3}(?:<<<|<<-?|<&|<>|<|>>|>&|>\||>)|&>>?")
@@ -33,7 +35,7 @@ class _Reader:
     def read_list(self, closer: str, depth: int) -> None:
         words: list[str] = []
         parentheses = 0
-        while (character := self._peek()) and (character != closer or parentheses > 0):
+        while (character := self._peek()) and (character != closer or (closer == ")" and parentheses > 0)):
             if operator := _OPERATOR.match(self._text, self._at):
                 self._read_redirection(operator, closer, depth)
             elif character in ";&|()\n":
@@ -93,7 +95,9 @@ class _Reader:
             self._at += 2
             return self._text[start + 1 : self._at].strip("\n")
         backquote = character == "`" and self._posix
-        if depth < _MAX_NESTING and (backquote or self._text.startswith("$(", start)):
+        if backquote or self._text.startswith("$(", start):
+            if depth == _MAX_NESTING:
+                raise BridgeError("command_refused", f"Nothing ran: commands may be nested at most {depth} deep.")
             self._at += 1 if backquote else 2
             self.read_list("`" if backquote else ")", depth + 1)
             return SUBSTITUTION

@@ -83,7 +83,7 @@ def with_temp(launch: Launch, confinement: Confinement) -> Launch:
 def launcher_argv(orders: Orders, argv: Sequence[str], passed: list[int], cleanup: contextlib.ExitStack) -> list[str]:
     """`argv` under the launcher, whose descriptor is added to `passed`."""
     file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    marshal.dump((*orders,), file)
+    marshal.dump((*orders,), file)  # type: ignore[arg-type]
     file.seek(0)
     passed.append(file.fileno())
     return [*PYTHON, launcher.__file__, str(file.fileno()), *argv]

@@ -143,8 +143,6 @@ if sys.platform == "linux":
         elif kind == "proc":
             os.makedirs(target, exist_ok=True)
             _call("mount", "proc", target, "proc", _NO_SUID | _NO_DEVICES, None)
-            for path in filter(os.path.exists, (f"{target}/{name}" for name in ("sys", "sysrq-trigger", "irq", "bus"))):
-                _bind(path, path, _READ_ONLY)
         else:
             _bind(source, target, _NO_DEVICES | (_READ_ONLY if kind == "read" else 0))
 

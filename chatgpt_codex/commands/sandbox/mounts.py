@@ -44,17 +44,10 @@ def plan_mounts(confinement: Confinement) -> list[Step]:
         steps += _temp(confinement, steps)
     steps.sort(key=lambda step: step.target)
     whole_disk = [step for step in steps if step.target == "/"]
-    seals = [Step("seal", step.target) for step in steps if step.kind == "empty"] + [Step("seal", "/")] * (
-        not whole_disk
-    )
-    return [
-        *whole_disk,
-        *_pins(confinement),
-        Step("dev", "/dev"),
-        Step("proc", "/proc"),
-        *steps[len(whole_disk) :],
-        *seals,
-    ]
+    # Root needs no capability to change the kernel's settings under /proc.
+    sealed = [*(step.target for step in steps if step.kind == "empty"), "/proc", *["/"] * (not whole_disk)]
+    kernel = [*_pins(confinement), Step("dev", "/dev"), Step("proc", "/proc")]
+    return [*whole_disk, *kernel, *steps[len(whole_disk) :], *(Step("seal", target) for target in sealed)]
 
 
 def _from_rules(confinement: Confinement) -> Iterator[Step]:
@@ -84,7 +77,7 @@ def _sockets(confinement: Confinement) -> Iterator[Step]:
     """A read-only mount does not stop a connection, so the owner's sockets in the folders shown are covered too."""
     with contextlib.suppress(FileNotFoundError), open("/proc/net/unix", "rb") as table:
         for name in set(re.findall(rb"(?m)^(?:\S+ +){6}\d+ ([^@\n].*)", table.read())):
-            path = os.path.normpath(confinement.root / os.fsdecode(name))
+            path = os.path.normpath(os.path.join(confinement.root, os.fsdecode(name)))
             if path not in confinement.rules and access_to(confinement.rules, path) is not Access.NONE:
                 with contextlib.suppress(OSError):
                     yield from [Step("read", path, os.devnull)] * stat.S_ISSOCK(os.lstat(path).st_mode)
