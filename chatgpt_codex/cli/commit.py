@@ -13,6 +13,7 @@ from chatgpt_codex.i18n import phrase
 if TYPE_CHECKING:
     from chatgpt_codex.codex.agents import Agent
     from chatgpt_codex.codex.desk import Desk
+    from chatgpt_codex.codex.turn import Outcome
 
 _REVIEW = "Review the staged change, and nothing that is unstaged or untracked. Give prioritized findings.\n"
 
@@ -40,7 +41,7 @@ def _commit(session: Session) -> int:
     description = staged.description()
     with working(session, project) as desk:
         review = desk.review(Target("custom", _REVIEW + description))
-        stopped = not args.force and any(finding.serious for finding in review.findings)
+        stopped = not args.force and _is_serious(review)
         if not args.json:
             session.report(None, review_lines(review))
         message = None if stopped else args.message or _draft(desk, agent, description)
@@ -51,6 +52,11 @@ def _commit(session: Session) -> int:
     if stopped:
         session.warn(phrase("lanes.serious_findings"))
     return int(stopped)
+
+
+def _is_serious(review: Outcome) -> bool:
+    # A model that ignores the review's format leaves its findings in the summary.
+    return any(finding.serious for finding in review.findings) or "[P0]" in review.message or "[P1]" in review.message
 
 
 def _draft(desk: Desk, agent: Agent, description: str) -> str:

@@ -35,13 +35,13 @@ class Codex(NamedTuple):
         return folder if (folder / "codex-package.json").is_file() else self.native
 
 
-def find_codex(state: State | None = None) -> Path | None:
+def find_codex(state: State) -> Path | None:
     """The `codex` on PATH, but never one inside a workspace, where a chat could have put it."""
-    found = find_program(state or State(), "codex")
+    found = find_program(state, "codex")
     return Path(found) if found else None
 
 
-def require_codex(state: State | None = None) -> Codex:
+def require_codex(state: State) -> Codex:
     command = find_codex(state)
     if command is None:
         raise BridgeError("codex_missing", phrase("codex.missing"))

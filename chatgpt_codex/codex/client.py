@@ -41,9 +41,8 @@ class Thread:
 
 
 @contextlib.contextmanager
-def app_server(state: State | None = None, trace: Trace | None = None) -> Iterator[AppServer]:
+def app_server(state: State, trace: Trace | None = None) -> Iterator[AppServer]:
     """Started at the disk's root, where no repository's settings apply."""
-    state = state or State()
     # Codex runs `bwrap` and `git` outside its sandbox.
     env = {**os.environ, "PATH": os.pathsep.join(trusted_path(state))}
     with contextlib.closing(AppServer(require_codex(state), Path.home().anchor, env, trace)) as server:
@@ -67,7 +66,7 @@ def open_thread(
     ephemeral: bool = False,
     trace: Trace | None = None,
     *,
-    state: State | None = None,
+    state: State,
 ) -> Iterator[Thread]:
     """A new thread, or the one to `resume`. An `ephemeral` one is not saved among the owner's conversations.
 

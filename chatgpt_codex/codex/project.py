@@ -11,7 +11,7 @@ from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.repository import find_repository, read_small
 
 OWN_FOLDER = ".chatgpt-codex"
-"""Holds a project's agents and runtime skills. No tool can read or write it."""
+"""Holds a project's agents and runtime skills."""
 
 
 class Project(NamedTuple):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,9 +23,14 @@ class Header(NamedTuple):
     branch: str
 
 
-def rollout_paths(folder: str) -> Iterator[str]:
-    for parent, _, names in os.walk(folder):
-        yield from (parent + os.sep + name for name in names if name.endswith(".jsonl"))
+def rollout_paths(folder: str) -> list[str]:
+    """Beneath `folder`, in its folders for each year, month and day."""
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return []
+    deeper = (path for name in names if name.isdecimal() for path in rollout_paths(folder + os.sep + name))
+    return [*(folder + os.sep + name for name in names if name.endswith(".jsonl")), *deeper]
 
 
 def read_header(path: str) -> Header | None:

@@ -92,17 +92,15 @@ class AppServer:
 
     def next_event(self, deadline: float) -> Json | None:
         """The next of `events`, or `None` once `time.monotonic()` reaches `deadline`."""
-        remaining = deadline - time.monotonic()
-        if remaining <= 0:
-            return None
-        try:
-            event = self.events.get(timeout=min(remaining, threading.TIMEOUT_MAX))
-        except queue.Empty:
-            return None
-        if event is None:
-            self.events.put(None)
-            raise self.crash()
-        return event
+        while (remaining := deadline - time.monotonic()) > 0:
+            # Windows delivers Ctrl+C only between waits.
+            with contextlib.suppress(queue.Empty):
+                event = self.events.get(timeout=min(remaining, 1))
+                if event is None:
+                    self.events.put(None)
+                    raise self.crash()
+                return event
+        return None
 
     def crash(self) -> BridgeError:
         self._error_reader.join(1)

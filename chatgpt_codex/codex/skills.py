@@ -77,6 +77,7 @@ def activated(skills: Sequence[Skill]) -> Iterator[list[Skill]]:
         with locked(folder.with_suffix(".lock")):
             for skill in skills:
                 copy = shutil.copytree(skill.path.parent, folder / skill.name, ignore=_links)
+                # It may itself be a link, but has been read as a skill.
                 shutil.copyfile(skill.path, copy / "SKILL.md")
                 (copy / "agents").mkdir(exist_ok=True)
                 (copy / "agents/openai.yaml").write_text(_ONLY_WHEN_NAMED, encoding="utf-8")

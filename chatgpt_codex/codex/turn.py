@@ -19,6 +19,7 @@ Watcher = Callable[[Event], None]
 _INTERRUPT_SECONDS = 5
 _WAKE: Json = {"method": "wake", "params": {}}
 _METHOD_NOT_FOUND = -32601
+_NO_REVIEW = "Reviewer failed to output a response."
 
 
 class Usage(NamedTuple):
@@ -157,6 +158,9 @@ class Turn:
     def _completed(self, turn: Json) -> Outcome:
         if turn["status"] == "failed":
             return self._outcome("failed", turn_failure(turn["error"]))
+        # A reviewer that said nothing has not found the change to be sound.
+        if turn["status"] == "completed" and self._review == _NO_REVIEW and not self._draft:
+            return self._outcome("failed", failure("overloaded", _NO_REVIEW))
         return self._outcome(turn["status"])
 
     def _outcome(self, status: str, cause: BridgeError | None = None) -> Outcome:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
+# A run of Latin letters and digits, or of any other script.
+_WORD = re.compile(r"[0-9a-z\xdf-\u024f]+|[^\W\x00-\u024f]+")
+_FIRST_UNSPACED = "\u3040"
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|ies|(?<!s)s|e|y)$")
 _FILLER = frozenset(
     "a about an and are as at be by can codex conversation did do doing earlier for from had i in is it last latest "  # noqa: SIM905
@@ -17,15 +18,15 @@ _UNSPACED_FILLER = re.compile("上次|之前|刚才|昨天|最近|那个|这个|
 
 def searchable(text: str) -> str:
     """The distinct words of `text`, in the form in which `terms` are looked for."""
-    return "".join(dict.fromkeys(" " + found[0] for found in _WORD.finditer(text.casefold())))
+    return " " + " ".join(dict.fromkeys(_WORD.findall(text.casefold())))
 
 
 def terms(query: str) -> list[str]:
     """What a `searchable` text holds if it shares a meaningful word with `query`: stems, and pairs of characters."""
     found: list[str] = []
-    for unspaced, word in _WORD.findall(_UNSPACED_FILLER.sub(" ", query.casefold())):
-        if unspaced:
-            found += [unspaced[start : start + 2] for start in range(max(len(unspaced) - 1, 1))]
+    for word in _WORD.findall(_UNSPACED_FILLER.sub(" ", query.casefold())):
+        if word >= _FIRST_UNSPACED:
+            found += [word[start : start + 2] for start in range(max(len(word) - 1, 1))]
         elif word not in _FILLER:
             found.append(" " + _ENDING.sub("", word))
     return list(dict.fromkeys(found))

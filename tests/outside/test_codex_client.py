@@ -226,6 +226,14 @@ class Confinement(ClientCase):
         self.assertFalse((self.scratch / "theirs").exists() or (self.scratch / "owners").exists())
         self.assertEqual((self.codex_home / "config.toml").read_bytes(), before)
 
+    def test_a_command_that_the_owner_lets_out_leaves_the_sandbox_with_its_scratch_folder(self):
+        self.model.play(scripted.escalate('touch "$TMPDIR/kept" && touch ../outside', "It must."))
+        with self.thread(attended=True) as thread:
+            turn = thread.start("go")
+            turn.answer(turn.wait(later()), True)
+            turn.finish(later())
+        self.assertTrue((self.scratch / "outside").exists(), self.heard())
+
     def test_a_read_only_thread_writes_nothing_and_a_linked_agents_file_brings_in_no_secret(self):
         self.write({".env": "SECRET-1"})
         (self.project / "AGENTS.md").symlink_to(".env")

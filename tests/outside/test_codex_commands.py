@@ -110,9 +110,9 @@ class Commits(ProjectCase):
         self.assertIn("Nothing is staged", self.cli("commit", expect=1).stderr)
 
     def test_serious_findings_secrets_and_failed_reviews_stop_it_unless_forced(self):
-        self.model.play(self.findings(1), scripted.fail(500), self.findings(0))
+        self.model.play(self.findings(1), scripted.say(""), self.findings(0))
         self.assertIn("[P1] Off by one", self.cli("commit", expect=1).stdout)
-        self.assertIn("provider", self.cli("commit", expect=1).stderr)
+        self.assertIn("Reviewer failed", self.cli("commit", expect=1).stderr)
         self.stage({".env": "SECRET-1"})
         self.assertIn("Secret files are staged: .env", self.cli("commit", expect=1).stderr)
         self.assertEqual(self.subjects(), ["start"])
