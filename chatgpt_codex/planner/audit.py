@@ -17,7 +17,7 @@ DIFF = "changes.diff"
 UNDONE_DIFF = "undone.diff"
 
 
-class Bounds:
+class PathLimits:
     """The paths that a task may change. A file system may ignore letter case, so what is forbidden does too."""
 
     def __init__(self, task: Task) -> None:
@@ -44,7 +44,7 @@ class Audit(NamedTuple):
 
 def audit(site: Site, workspace: PathSandbox, step: Step, evidence: Evidence) -> Audit:
     changes = site.changes(step)
-    trespasses = Bounds(step.task).trespasses(changes.files, workspace)
+    trespasses = PathLimits(step.task).trespasses(changes.files, workspace)
     if trespasses:
         evidence.add(UNDONE_DIFF, changes.diff)
         changes = site.undo(step, trespasses)

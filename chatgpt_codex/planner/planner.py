@@ -13,7 +13,7 @@ from chatgpt_codex.codex.client import app_server, require_login
 from chatgpt_codex.codex.evidence import Evidence
 from chatgpt_codex.commands.executor import CommandExecutor
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.planner.audit import Bounds
+from chatgpt_codex.planner.audit import PathLimits
 from chatgpt_codex.planner.decisions import Decisions
 from chatgpt_codex.planner.ledger import Ledger
 from chatgpt_codex.planner.prompts import note_for_retry, verdict_on
@@ -108,7 +108,7 @@ class Planner:
     def _admit(self, workspace: WorkspaceTools, task: Task) -> None:
         if not task.goal.strip():
             raise BridgeError("invalid_arguments", "Argument `goal` is blank. Say what Codex is to do.")
-        Bounds(task)
+        PathLimits(task)
         self._executor.admit(workspace, "")
         for validation in task.validations:
             if not (0 < len(validation["name"]) <= _LONGEST_NAME and validation["command"].strip()):

@@ -77,6 +77,8 @@ class Snapshots:
         return self._record(files)
 
     def take(self) -> Snapshot:
+        # One caller at a time gets here, so a lock can only be what a killed git left.
+        (self._folder / "index.lock").unlink(missing_ok=True)
         rules = self._copy.rules()
         touched = split_paths(self._git("diff-files", "--name-only", "-z"))
         new = split_paths(self._git("ls-files", "--others", "--exclude-standard", "-z"))

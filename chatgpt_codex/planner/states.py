@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import enum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from chatgpt_codex.errors import BridgeError
 
-StepState = Literal[
-    "pending",
-    "running",
-    "validating",
-    "completed",
-    "completed_with_warnings",
-    "needs_approval",
-    "needs_manual_attention",
+_Working = Literal["pending", "running", "validating"]
+_Success = Literal["completed", "completed_with_warnings"]
+_Decision = Literal["needs_approval", "needs_manual_attention"]
+_Failure = Literal[
     "failed_validation",
     "failed_adapter",
     "failed_bridge",
@@ -23,18 +19,11 @@ StepState = Literal[
     "timeout",
     "cancelled",
 ]
+StepState = Literal[_Working, _Success, _Decision, _Failure]
 
-WORKING: tuple[StepState, ...] = ("pending", "running", "validating")
-DECISIONS: tuple[StepState, ...] = ("needs_approval", "needs_manual_attention")
-FAILURES: tuple[StepState, ...] = (
-    "failed_validation",
-    "failed_adapter",
-    "failed_bridge",
-    "failed_retryable",
-    "failed_terminal",
-    "timeout",
-    "cancelled",
-)
+WORKING: tuple[StepState, ...] = get_args(_Working)
+DECISIONS: tuple[StepState, ...] = get_args(_Decision)
+FAILURES: tuple[StepState, ...] = get_args(_Failure)
 
 
 class Cause(str, enum.Enum):

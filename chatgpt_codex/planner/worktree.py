@@ -19,11 +19,13 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.planner.branch import Branch, head_commit
 from chatgpt_codex.planner.copying import copy_files
 from chatgpt_codex.planner.environments import Lender
+from chatgpt_codex.planner.gates import named
 from chatgpt_codex.planner.merging import merged
 from chatgpt_codex.planner.records import Changes, Landing, Run, Step
 from chatgpt_codex.planner.snapshots import SLOWEST_SECONDS, Snapshots, join_paths, split_paths
 from chatgpt_codex.state.files import locked
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.ids import new_id
 from chatgpt_codex.workspace.folders import is_link
 from chatgpt_codex.workspace.git import Git
 from chatgpt_codex.workspace.history import Author, FileChange
@@ -31,8 +33,6 @@ from chatgpt_codex.workspace.installed import installed_folders
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.repository import find_repository
 from chatgpt_codex.workspace.tools import WorkspaceTools
-
-_NAMED_PATHS = 20
 
 
 def can_isolate(root: Path) -> bool:
@@ -115,7 +115,7 @@ class Worktree:
             raise BridgeError("conflict", phrase("runs.nothing_to_keep"))
         earlier = split_paths((self._home / "uncommitted").read_bytes())
         visible = {path for path in earlier if not self._workspace.paths.is_hidden(path)}
-        branch = Branch(self._git, self._run, self._copy, self._home / "branch.index")
+        branch = Branch(self._git, self._run, self._copy, self._home / new_id("index"))
         name = branch.create(sorted(visible - set(files)), files, [step.task.goal for step in steps])
         return Landing(run_id=self._run.id, state="kept", changed_files=files, branch=name)
 
@@ -155,10 +155,8 @@ class Worktree:
         workspace = self._workspace
         files = copy_files(workspace.paths, workspace.inventory.listing().paths, folder)
         installed = installed_folders(workspace.root, workspace.inventory)
-        lent, lender = (
-            [path for path in installed if not os.path.lexists(folder / path)],
-            Lender(workspace.paths, folder),
-        )
+        lent = [path for path in installed if not os.path.lexists(folder / path)]
+        lender = Lender(workspace.paths, folder)
         for path in lent:
             lender.lend(path)
         return files, lent
@@ -183,8 +181,7 @@ def _home(state: State, run: Run) -> Path:
 
 
 def _left_out(paths: Sequence[str]) -> list[str]:
-    named = ", ".join(paths[:_NAMED_PATHS])
-    return [f"Secret files and nested repositories are left out of the run's result: {named}."] if paths else []
+    return [f"Secret files and nested repositories are left out of the run's result: {named(paths)}."] if paths else []
 
 
 def _remove_tree(path: Path) -> None:

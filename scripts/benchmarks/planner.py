@@ -19,6 +19,7 @@ sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 
 from chatgpt_codex.codex import scripted  # noqa: E402
 from chatgpt_codex.codex.binary import require_codex  # noqa: E402
+from chatgpt_codex.planner.states import WORKING  # noqa: E402
 from chatgpt_codex.state.home import State  # noqa: E402
 from support import RunningBridge  # noqa: E402
 
@@ -70,7 +71,7 @@ def _script(model):
 def _bridged_task(bridge, model, run_id):
     _script(model)
     step = bridge.call("submit_task", goal="Add a note.", run_id=run_id)
-    while step["state"] in ("pending", "running", "validating"):
+    while step["state"] in WORKING:
         step = bridge.call("wait_step", step_id=step["step_id"])
     assert step["state"] == "completed", step
     return step["run_id"]

@@ -11,6 +11,7 @@ class WithoutCodex(BridgeCase):
     def setUp(self):
         super().setUp()
         self.env = without_codex(self.env)
+        self.cli("authorize", "--accept", "unconfined", "loopback")
 
     def submit(self, **arguments):
         return self.call("submit_task", **{"goal": "Do it.", **arguments})
@@ -49,6 +50,11 @@ class WithoutCodex(BridgeCase):
         self.cli("authorize", "--deny", "execute")
         self.refused("permission_denied", "submit_task", goal="x")
         self.assertEqual(self.cli_json("runs")["runs"], [])
+
+    def test_a_task_waits_for_the_same_consent_as_a_command(self):
+        self.env["CHATGPT_CODEX_SANDBOX"] = "none"
+        (self.state / "permissions.json").unlink()
+        self.assertIn(self.refused("consent_required", "submit_task", goal="x"), self.call("get_instance")["problems"])
 
     def test_an_id_finds_its_workspace_and_dies_with_its_sharing(self):
         self.serve()

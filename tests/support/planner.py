@@ -4,10 +4,9 @@ import threading
 from pathlib import Path
 
 from chatgpt_codex.codex import scripted
+from chatgpt_codex.planner.states import WORKING
 from support.codex import CodexCase
 from support.scratch import wait_until
-
-WORKING = ("pending", "running", "validating")
 
 
 def add(path, text="x"):
