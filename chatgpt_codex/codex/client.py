@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from chatgpt_codex.codex.binary import require_codex
@@ -28,10 +28,8 @@ class Thread:
         self._server = server
         self._root = root
 
-    def start(self, prompt: str, watch: Watcher | None = None, schema: Mapping[str, object] | None = None) -> Turn:
-        """With a JSON `schema`, the model's last message follows it."""
-        reply = self._server.request("turn/start", threadId=self.id, input=text_input(prompt), outputSchema=schema)
-        return self._turn(reply, watch)
+    def start(self, prompt: str, watch: Watcher | None = None) -> Turn:
+        return self._turn(self._server.request("turn/start", threadId=self.id, input=text_input(prompt)), watch)
 
     def review(self, target: Target, watch: Watcher | None = None) -> Turn:
         return self._turn(self._server.request("review/start", threadId=self.id, target=target.params()), watch)

@@ -6,9 +6,9 @@ settings are not read at all.
 
 from __future__ import annotations
 
-import glob
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,9 @@ from chatgpt_codex.workspace.status.project import INSTRUCTION_FILES
 
 PROFILE_ID = "chatgpt-codex"
 _INSTRUCTION_BYTES = 32 << 10
+# Codex takes a path such as `app/[id]/.env` for a pattern, which can only be denied and matches only files.
+_PATTERN = re.compile(r"[][*?]")
+_SPECIAL = re.compile(r"[*[?{}\\]")
 # What acts outside the sandbox, carries the owner's shell or memories into it, or never gives up.
 _FEATURES_OFF = (
     "apps",
@@ -88,30 +91,28 @@ class Profile(NamedTuple):
         entries: Json = {":minimal": "read", str(codex.vendor): "read", ":workspace_roots": inside}
         for path, access in self._rules().items():
             table, name = (inside, os.path.relpath(path, root)) if is_within(path, str(root)) else (entries, path)
-            # Codex takes a name such as `app/[id]/.env` for a pattern, and a pattern can only be denied.
-            if access is not Access.NONE and glob.escape(name) == name:
+            if access is not Access.NONE and not _PATTERN.search(name):
                 table[name] = "write" if access is Access.WRITE else "read"
             elif access is Access.NONE or path in guarded:
-                entries[glob.escape(path)] = "deny"
+                entries[_denial(path)] = "deny"
         return entries
 
     def _rules(self) -> dict[str, Access]:
         # A folder with a rule of its own cannot be renamed.
         rules = {**dict.fromkeys(self.confinement.pinned, Access.WRITE), **self.confinement.rules}
-        for path in [path for path, access in rules.items() if access is Access.WRITE]:
-            if is_git_data(Path(path).as_posix()) or (
-                not self.writable and is_within(path, str(self.confinement.root))
-            ):
-                rules[path] = Access.READ
-        # A denial also binds a command that the owner lets out of the sandbox, with no exception for what lies inside.
-        # So the state folder, which holds the worktree, is left merely out of reach.
-        above_reachable = {parent for path in rules if rules[path] is not Access.NONE for parent in parents(path)}
-        for path in above_reachable:
-            if rules.get(path) is Access.NONE and access_around(rules, path) is Access.NONE:
-                del rules[path]
+        rules.update({path: Access.READ for path in rules if rules[path] is Access.WRITE and not self._writes(path)})
+        # What is out of reach anyway must not be denied too. A denial inside another breaks Codex's sandbox, and one
+        # of the state folder would keep the worktree even from a command that the owner lets out.
+        rules = {path: own for path, own in rules.items() if {own, access_around(rules, path)} != {Access.NONE}}
         # While nothing is denied, Codex runs the commands that the owner once told it to allow outside any sandbox.
-        rules[str(codex_home().resolve() / "auth.json")] = Access.NONE
+        login = str(codex_home().resolve() / "auth.json")
+        if Access.NONE not in map(rules.get, parents(login)):
+            rules[login] = Access.NONE
         return rules
+
+    def _writes(self, path: str) -> bool:
+        scratch = self.confinement.scratch
+        return Path(path) in (scratch.home, scratch.temp) or (self.writable and not is_git_data(Path(path).as_posix()))
 
     def _project_instructions(self) -> str:
         root, rules = self.confinement.root, self.confinement.rules
@@ -122,6 +123,12 @@ class Profile(NamedTuple):
                 with path.open("rb") as file:
                     return f"The project's {name}:\n\n" + file.read(_INSTRUCTION_BYTES).decode(errors="replace")
         return ""
+
+
+def _denial(path: str) -> str:
+    if not _PATTERN.search(path):
+        return path
+    return _SPECIAL.sub(r"[\g<0>]", Path(path).as_posix()) + ("/**" if os.path.isdir(path) else "")
 
 
 def _toml(value: object) -> str:

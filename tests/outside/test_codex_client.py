@@ -16,6 +16,7 @@ from chatgpt_codex.codex.review import Finding, Target
 from chatgpt_codex.commands.confinement import confine
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.permissions import authorize
 from chatgpt_codex.workspace.tools import WorkspaceTools
 from support import need_module, posix_only, wait_until, write_tree
 from support.codex import CodexCase
@@ -80,7 +81,7 @@ class Turns(ClientCase):
         self.model.play(lambda: steered.wait() and scripted.run("true"), scripted.ask("Red or blue?", "Red", "Blue"))
         self.model.play(scripted.escalate("touch ../outside", "It must."), scripted.patch("*** Add File: ../far\n+x"))
         with self.thread(trace=trace, attended=True) as thread:
-            turn = thread.start("go", schema={"type": "object"})
+            turn = thread.start("go")
             wait_until(lambda: self.model.requests)
             turn.steer("mind the gap")
             steered.set()
@@ -195,7 +196,8 @@ class Failures(ClientCase):
 class Confinement(ClientCase):
     def test_commands_and_patches_reach_no_secret_nothing_outside_and_no_network(self):
         self.write({".env": "SECRET-1", "app/[id]/.env": "SECRET-2", ".vscode/tasks.json": "{}"})
-        write_tree(self.home, {"diary": "SECRET-3"})
+        write_tree(self.home, {"diary": "SECRET-3", ".codex/auth.json": "{}"})
+        authorize(State(self.state).permissions, None, additions={"folders": [str(self.scratch)]})
         port = self.model.url.rpartition(":")[2]
         heard = self.play(
             scripted.run(f"cat a.txt .env app/*/.env {self.home}/diary; env; true"),
@@ -222,6 +224,7 @@ class Confinement(ClientCase):
         before = (self.codex_home / "config.toml").read_bytes()
         heard = self.play(scripted.run(f"cat {self.home}/diary"), scripted.run("env"))
         self.assertNotIn("SECRET", heard)
+        self.assertIn("TMPDIR=", heard)
         self.assertIn("Mind the walrus.", heard)
         self.assertFalse((self.scratch / "theirs").exists() or (self.scratch / "owners").exists())
         self.assertEqual((self.codex_home / "config.toml").read_bytes(), before)
@@ -245,6 +248,9 @@ class Confinement(ClientCase):
 
     def test_a_project_with_brackets_in_its_name_is_writable_and_its_secrets_hidden(self):
         self.project = self.project.rename(self.scratch / "pro[ject] 项目")
-        self.write({".env": "SECRET-1"})
-        self.assertNotIn("SECRET", self.play(scripted.run("cat .env; touch made; true")))
+        self.write(dict.fromkeys((".env", "[id]/{a,b}/.env", "[id]/.ssh/known", "odd]/.env"), "SECRET-1"))
+        self.write({".mcp.json": "{}", ".gitignore": ".env"})
+        heard = self.play(scripted.run("cat .env */.env */*/.env */.ssh/*; echo x >.mcp.json; touch made; true"))
+        self.assertNotIn("SECRET", heard)
+        self.assertEqual(self.read(".mcp.json"), b"{}")
         self.assertEqual(self.read("made"), b"")
