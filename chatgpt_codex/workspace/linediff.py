@@ -1,7 +1,7 @@
 """The difference between two lists of lines, in time close to linear whatever they hold.
 
 Lines that occur once on each side pin the two together. The gaps between them get Myers' search, with a limit on
-its work; past that a gap is reported as replaced whole, which is longer but still right.
+its work; past that a gap is compared line by line, which may give a longer diff but still a right one.
 """
 
 from __future__ import annotations
@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _CONTEXT = 3
-_WORK_PER_LINE = 20
-_LEAST_WORK = 2000
+_WORK_PER_LINE = 4
+_LEAST_WORK = 5000
+_MOST_EDITS = 300
 
 
 class _Edit(NamedTuple):
@@ -114,11 +115,11 @@ def _pins(old: list[str], new: list[str]) -> list[tuple[int, int]]:
 
 
 def _search(old: list[str], new: list[str]) -> list[tuple[int, int]]:
-    """The matching lines of a shortest edit script, or none if finding one is too much work."""
+    """The matching lines of a shortest edit script, or if that is too much work, those that kept their place."""
     work = _LEAST_WORK + _WORK_PER_LINE * (len(old) + len(new))
     # For each number of edits and each diagonal x - y: where its run of matches starts and ends, and whence it came.
     rounds = [{1: (0, 0, 0)}]
-    while work > 0:
+    while work > 0 and len(rounds) <= _MOST_EDITS:
         last, reached, edits = rounds[-1], {}, len(rounds) - 1
         for diagonal in range(-edits, edits + 1, 2):
             down = diagonal == -edits or (diagonal != edits and last[diagonal - 1][1] < last[diagonal + 1][1])
@@ -131,7 +132,7 @@ def _search(old: list[str], new: list[str]) -> list[tuple[int, int]]:
             if x >= len(old) and x - diagonal >= len(new):
                 return _trace([*rounds[1:], reached], diagonal)
         rounds.append(reached)
-    return []
+    return [(i, i) for i, pair in enumerate(zip(old, new)) if pair[0] == pair[1]]
 
 
 def _trace(rounds: list[dict[int, tuple[int, int, int]]], diagonal: int) -> list[tuple[int, int]]:

@@ -46,6 +46,20 @@ for section in ("*** Add File: dir/new", "*** Update File: large\\n-b"):
     done = subprocess.run(command, input=patch % section, capture_output=True, text=True)
     print(json.dumps([done.stderr, {name: open(name).read() for name in os.listdir()}]))
 """
+NO_ROOM_TO_SAVE = """
+import math, pathlib, sqlite3
+from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.history import OWNER
+from chatgpt_codex.workspace.tools import WorkspaceTools
+history = WorkspaceTools(State(), "", pathlib.Path.cwd()).history
+try:
+    history.write_file(OWNER, "large", "", overwrite=True)
+except sqlite3.OperationalError as error:
+    print(error)
+span = history.begin(OWNER, "touch large", math.inf)
+pathlib.Path("large").touch()
+print(span.finish().notes)
+"""
 
 
 def apply_and_die(case, stop):
@@ -126,6 +140,17 @@ class CrashTest(HistoryCase):
         for message, files in map(json.loads, lines):
             self.assertIn("No space left", message)
             self.assertEqual(files, {"small": "a\n", "large": "b\n", "twin": "b\n"})
+
+    @posix_only
+    def test_a_full_state_folder_stops_an_edit_and_lets_a_command_run(self):
+        self.write({"large": "b\n" * 400_000})
+        before = tree(self.project)
+        self.state.mkdir(exist_ok=True)
+        mounts = ["--dev-bind", "/", "/", "--size", "600000", "--tmpfs", self.state]
+        command = [need_program("bwrap"), *mounts, sys.executable, "-c", NO_ROOM_TO_SAVE]
+        done = subprocess.run(command, cwd=self.project, env=self.env, capture_output=True, text=True)
+        self.assertRegex(done.stdout, r"^database or disk is full\n.*undo", done.stderr)
+        self.assertEqual(tree(self.project), before)
 
 
 class StartTest(BridgeCase):

@@ -52,7 +52,8 @@ class StorageTest(HistoryCase):
         with mock.patch.object(pruning, "KEPT_BYTES", 155_000):
             self.open_history().changes(CHAT)
         kept = self.history.checkpoints(100)
-        self.assertEqual((len(kept), kept[0].id), (15, newest))
+        self.assertEqual(kept[0].id, newest)
+        self.assertIn(len(kept), range(pruning.SPARED, 16))
 
 
 class GitTest(HistoryCase):

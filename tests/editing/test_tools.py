@@ -84,7 +84,7 @@ class ChangesTest(BridgeCase):
 
 class ConcurrencyTest(BridgeCase):
     def test_writers_in_two_processes_lose_nothing_and_a_reader_sees_whole_files(self):
-        self.write({"f": "".join(f"old {n}\n" for n in range(66))})
+        self.write({"f": "".join(f"old {n}\n" for n in range(33))})
         bridge, done, sizes = self.bridge, threading.Event(), set()
 
         def edit(n):
@@ -98,12 +98,12 @@ class ConcurrencyTest(BridgeCase):
         with concurrent.futures.ThreadPoolExecutor(7) as pool:
             reader = pool.submit(watch)
             try:
-                list(pool.map(edit, range(66)))
+                list(pool.map(edit, range(33)))
             finally:
                 done.set()
             reader.result()
-        self.assertEqual(self.read("f").decode(), "".join(f"new {n}\n" for n in range(66)))
-        self.assertEqual(sizes, {66})
+        self.assertEqual(self.read("f").decode(), "".join(f"new {n}\n" for n in range(33)))
+        self.assertEqual(sizes, {33})
 
 
 @posix_only

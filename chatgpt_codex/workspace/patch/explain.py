@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import difflib
+import heapq
 import unicodedata
 
 from chatgpt_codex.workspace.linediff import shared_start
@@ -13,7 +14,7 @@ _MARGIN = 2
 _MOST_LINES = 30
 _LINE_LENGTH = 240
 _VOTES_PER_LINE = 200
-_COMPARED_LINES = 2000
+_COMPARED_LINES = 100
 
 
 def headline(file: Haystack, miss: Miss) -> str:
@@ -67,7 +68,7 @@ def _nearest(lines: list[str], old: list[str], claimed: int) -> int:
         return max(votes, key=lambda start: (votes[start], -abs(start - claimed)))
     longest = max(old, key=len)
     words = set(longest.split())
-    related = sorted(lines, key=lambda line: words.isdisjoint(line.split()))[:_COMPARED_LINES]
+    related = heapq.nlargest(_COMPARED_LINES, lines, key=lambda line: len(words.intersection(line.split())))
     alike = difflib.get_close_matches(longest[:_LINE_LENGTH], [line[:_LINE_LENGTH] for line in related], 1, 0.5)
     if not alike:
         return min(claimed, len(lines) - 1)

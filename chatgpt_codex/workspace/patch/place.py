@@ -44,6 +44,9 @@ class Haystack:
 
     def first(self, run: list[str], start: int = 0) -> int | None:
         """Where `run` first starts, at or after line `start`."""
+        # A hunk often ends with a blank line that the file lacks. That must not cost a pass over the file.
+        if len(run) > 1 and not run[-1] and run[-2] not in self._above_blanks:
+            return None
         return self._line_at(self._text.find(_needle(run), self._offset_of(start)))
 
     def last(self, run: list[str], end: int) -> int | None:
@@ -61,6 +64,10 @@ class Haystack:
     @functools.cached_property
     def _distinct(self) -> set[str]:
         return set(self.lines)
+
+    @functools.cached_property
+    def _above_blanks(self) -> set[str]:
+        return {line for line, below in zip(self.lines, self.lines[1:]) if not below}
 
     def _offset_of(self, line: int) -> int:
         forward, back = self.lines[self._line : line], self.lines[line : self._line]

@@ -6,6 +6,7 @@ import functools
 import os
 import posixpath
 import stat
+import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from chatgpt_codex.workspace.spelling import quoted
 from chatgpt_codex.workspace.versions import Change, Version, folders_above, is_file, new_mode, with_executable
 
 _MESSAGE_BYTES = 22_000
+_EVIDENCE_SECONDS = 5
 
 
 class _Problem(NamedTuple):
@@ -206,10 +208,12 @@ def _link_changes(path: str) -> BridgeError:
 def _refusal(problems: list[_Problem]) -> BridgeError:
     room = _MESSAGE_BYTES - cost([problem.headline for problem in problems])
     parts = ["The patch was refused, and no file was changed. Fix this and send it whole again."]
+    deadline = time.monotonic() + _EVIDENCE_SECONDS
     for problem in problems:
+        room = room if time.monotonic() < deadline else 0
         evidence = problem.evidence() if room > 0 else ""
         room -= cost(evidence)
         parts.append(f"{problem.headline}\n{evidence}" if evidence and room > 0 else problem.headline)
     if room <= 0:
-        parts.append("There is no room to show the current lines for the rest; use read_file.")
+        parts.append("The current lines are not shown for the rest; use read_file.")
     return BridgeError(problems[0].code, "\n\n".join(parts))
