@@ -8,6 +8,7 @@ from chatgpt_codex.planner.ledger import Ledger
 from chatgpt_codex.planner.records import Decider, Finding, Gate, GateKind, GateState, Run, RunState, Step, Verdict
 from chatgpt_codex.planner.states import DECISIONS, TRANSITIONS, StepState
 from chatgpt_codex.state.config import format_time
+from chatgpt_codex.workspace.text import show
 
 _LISTED_FILES = 100
 _LISTED_FINDINGS = 10
@@ -102,7 +103,7 @@ def _add_outcome(report: StepReport, step: Step) -> None:
     outcome = step.outcome
     summary, files, findings = outcome.get("summary", ""), outcome.get("changed_files", []), outcome.get("findings", [])
     report["summary"] = summary[:_SUMMARY_CHARACTERS]
-    report["changed_files"] = files[:_LISTED_FILES]
+    report["changed_files"] = [show(path) for path in files[:_LISTED_FILES]]
     report["validations"] = [{"name": check["name"], "passed": check["passed"]} for check in outcome.get("checks", ())]
     if outcome.get("checkpoint"):
         report["checkpoint"] = outcome["checkpoint"]

@@ -6,6 +6,7 @@ the project already has, and adds none to it.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 import stat
@@ -16,6 +17,7 @@ from typing import NamedTuple
 from chatgpt_codex.workspace.git import Git
 from chatgpt_codex.workspace.history import Content
 from chatgpt_codex.workspace.ignore import DEPENDENCY_FOLDERS
+from chatgpt_codex.workspace.inventory import Inventory
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.repository import Repository, read_small
 
@@ -55,7 +57,7 @@ class Difference(NamedTuple):
 class Snapshot(NamedTuple):
     tree: str
     left_out: list[str]
-    """New secret files and nested repositories."""
+    """The secret files that were made or changed."""
 
 
 class Snapshots:
@@ -81,8 +83,8 @@ class Snapshots:
         (self._folder / "index.lock").unlink(missing_ok=True)
         rules = self._copy.rules()
         touched = split_paths(self._git("diff-files", "--name-only", "-z"))
-        new = split_paths(self._git("ls-files", "--others", "--exclude-standard", "-z"))
-        left_out = {path for path in touched + new if path.endswith("/") or rules.is_hidden(path)}
+        new = self._new_files()
+        left_out = set(filter(rules.is_hidden, touched + new))
         gone = {path for path in touched if not is_file(self._copy, path)} - left_out
         if gone:
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(gone))
@@ -121,6 +123,14 @@ class Snapshots:
             return output.read(size + 1)[:size]
 
         return [Content(entry.mode, next_blob()) if entry.mode else None for entry in entries]
+
+    def _new_files(self) -> list[str]:
+        listed = split_paths(self._git("ls-files", "--others", "--exclude-standard", "-z"))
+        # Git names only the folder of a nested repository, as a project generator may make.
+        if nested := tuple(path for path in listed if path.endswith("/")):
+            with contextlib.closing(Inventory(self._copy)) as inventory:
+                listed += [path for path in inventory.listing().paths if path.startswith(nested)]
+        return [path for path in listed if not path.endswith("/")]
 
     def _differences(self, old: str, new: str) -> list[Difference]:
         fields = split_paths(self._git("diff-tree", "-r", "-z", "--no-renames", old, new)) if old != new else []

@@ -181,7 +181,7 @@ def _home(state: State, run: Run) -> Path:
 
 
 def _left_out(paths: Sequence[str]) -> list[str]:
-    return [f"Secret files and nested repositories are left out of the run's result: {named(paths)}."] if paths else []
+    return [f"Secret files are left out of the run's result: {named(paths)}."] if paths else []
 
 
 def _remove_tree(path: Path) -> None:

@@ -63,8 +63,9 @@ class Starting(WorktreeCase):
         self.commit()
         self.start_run()
         self.assertEqual(list(files_in(self.worktree)), ["lib/b.py"])
-        write_tree(self.worktree, {"lib/b.py": "2\n"})
-        self.assertEqual(self.finish("apply")["changed_files"], ["lib/b.py"])
+        write_tree(self.worktree, {"lib/b.py": "2\n", "app/c.py": "", "app/.env": ""})
+        git(self.worktree / "app", "init", "-q")
+        self.assertEqual(self.finish("apply")["changed_files"], ["app/c.py", "lib/b.py"])
 
 
 class Applying(WorktreeCase):
