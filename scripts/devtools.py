@@ -147,6 +147,7 @@ def test_environment():
         programs, project = environment("venv", PYTHON_TOOLS), small_tree()
     env = {
         **os.environ,
+        "PYTHONDONTWRITEBYTECODE": "",
         "PATH": os.pathsep.join([str(programs), *map(str, node.result()), SYSTEM_PATH]),
         "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT)]),
         "NODE_PATH": str(DEV / "npm" / "node_modules"),

@@ -15,6 +15,8 @@ from support.needs import need_program
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = [sys.executable, "-m", "chatgpt_codex"]
+# Without cached bytecode, every process of every test would compile the whole package.
+_NOT_INHERITED = ("XDG_", "CODEX_", "PYTHONDONTWRITEBYTECODE")
 
 
 def write_tree(root, files):
@@ -76,7 +78,7 @@ class ScratchCase(unittest.TestCase):
         self.state = self.home / ".chatgpt-codex"
         self.home.mkdir()
         self.project.mkdir()
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "CODEX_"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self.env = {
             **inherited,
             "HOME": str(self.home),
