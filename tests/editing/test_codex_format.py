@@ -33,6 +33,7 @@ class GrammarTest(HistoryCase):
             "an anchor without its indentation": ("x\n  def f():\nx\n", "@@ def f():\n-x\n+y", "x\n  def f():\ny\n"),
             "an insertion under an anchor": ("a\nb\n", "@@ a\n+x", "a\nx\nb\n"),
             "an insertion without context": ("a\nb\n", "@@\n+x\n@@\n-a\n+A", "A\nb\nx\n"),
+            "an insertion and a stray blank line": ("a\nb\n", "@@\n+x\n", "a\nb\nx\n"),
             "the end of the file": ("x\nx\n", "@@\n-x\n+y\n*** End of File", "x\ny\n"),
             "a bare blank line as context": ("a\n\nb\n", " a\n\n-b\n+c", "a\n\nc\n"),
             "blank lines between hunks": ("a\nb\n", "@@\n-a\n+A\n\n@@\n-b\n+B\n", "A\nB\n"),

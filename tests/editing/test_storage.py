@@ -16,6 +16,7 @@ class StorageTest(HistoryCase):
         with self.command():
             self.write({".env": "KEY=second-secret", "deploy.pem": "third-secret", "f": "1\n"})
         self.assertEqual(self.outcome.changed_files, ["f"])
+        self.assertRegex(self.outcome.notes[0], "not covered.*`.env`, `deploy.pem`")
         self.assertNotIn(b"-secret", self.stored())
 
     def test_a_file_that_the_owner_makes_secret_is_erased_from_storage(self):

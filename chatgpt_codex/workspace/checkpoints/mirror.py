@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
+import itertools
 import os
 import shutil
 import sqlite3
@@ -26,6 +27,7 @@ from chatgpt_codex.workspace.checkpoints.tables import from_blob, to_blob
 from chatgpt_codex.workspace.inventory import Inventory
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.sensitive import Rules
+from chatgpt_codex.workspace.signatures import Reading, read_one
 from chatgpt_codex.workspace.trail import Trail, split
 from chatgpt_codex.workspace.versions import Change, Version, folders_above, is_folder, load, look, same
 
@@ -65,6 +67,7 @@ class Mirror:
         self._rules = Rules((), (), ())
         self._ignored: set[str] | None = None
         self._postponed: set[str] = set()
+        self._secrets: set[tuple[str, Reading | None]] = set()
 
     @functools.cached_property
     def _store(self) -> Store:
@@ -83,6 +86,7 @@ class Mirror:
         if self._generation is None and not self._inventory.catch_up(deadline):
             raise TimeoutError(errno.ETIMEDOUT, "the project's files were still being counted")
         generation = self._inventory.survey()
+        self._changed_secrets()
         if generation != self._generation or self._postponed:
             paths, self._postponed = self._suspects(unsaved=True) | self._postponed, set()
             for batch in self._batches(paths, deadline):
@@ -92,10 +96,11 @@ class Mirror:
     def compare(self, record: Recorder) -> set[str]:
         """Pass what has changed to `record`, and then copy it. Returns what changed and cannot be brought back."""
         generation = self._inventory.survey()
+        uncovered = self._changed_secrets()
         if generation == self._generation or not self._file.exists():
-            return set()
-        ignored = None if self._generation is None else self._inventory.ignored_changed_since(self._generation)
-        uncovered = ignored or set()
+            return uncovered
+        if self._generation is not None:
+            uncovered.update(self._inventory.ignored_changed_since(self._generation) or ())
         for batch in self._batches(self._suspects(unsaved=False), float("inf")):
             record(list(self._changes(batch, uncovered)))
             self._keep(batch)
@@ -125,6 +130,12 @@ class Mirror:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _changed_secrets(self) -> set[str]:
+        """The secret files that came, went or changed since this was last asked. They are never read."""
+        names = itertools.filterfalse(self._paths.rules().is_private, self._inventory.secrets())
+        old, self._secrets = self._secrets, {(name, read_one(os.path.join(self._paths.root, name))) for name in names}
+        return {name for name, _ in old ^ self._secrets}
 
     def _suspects(self, unsaved: bool) -> set[str]:
         """The paths that may differ from their copies, and on request those without one."""
