@@ -88,7 +88,7 @@ def _for_files(pattern: str, base: str) -> str:
 def _with_contents(pattern: str) -> str:
     body = pattern.rstrip("/")
     if body == ".":
-        return ""
+        return "(?:)"
     if "/" not in body:
         body = f"**/{body}"
     return rf"{translate(body.removeprefix('./').lstrip('/'))}(?:/|\Z)"

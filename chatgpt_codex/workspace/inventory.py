@@ -104,6 +104,11 @@ class Inventory:
         with self._lock:
             return {prefix + name for prefix, names in self._tree.aside.items() for name in names}
 
+    def secrets(self) -> list[str]:
+        """The top-most hidden entries outside ignored folders."""
+        with self._lock:
+            return [path for guarded in self._tree.guarded.values() for path in guarded.secrets]
+
     def changed_since(self, generation: int) -> set[str] | None:
         """The project files and folders that came, went or may have changed; None if that is too long ago."""
         with self._lock:

@@ -92,5 +92,10 @@ else:
             return list(map(read_one, paths))
 
 
-def read_folders(root: str, folders: list[tuple[str, list[str]]]) -> list[list[Reading | None]]:
-    return [read_many(root, folder, names) for folder, names in folders]
+def read_changed(root: str, folders: list[tuple[str, list[str], int]]) -> list[list[Reading | None]]:
+    """Each folder's readings, or none where their hash is the one given: sending them costs a third of taking them."""
+    found = []
+    for folder, names, known in folders:
+        readings = read_many(root, folder, names)
+        found.append([] if hash(tuple(readings)) == known else readings)
+    return found

@@ -16,6 +16,7 @@ class ListFiles(BridgeCase):
         for arguments, expected in [
             ({}, SOURCES),
             ({"pattern": "*"}, SOURCES),
+            ({"pattern": "."}, SOURCES),
             ({"pattern": "**"}, SOURCES),
             ({"pattern": "**/*.py"}, every_python),
             ({"pattern": "*.py"}, every_python),

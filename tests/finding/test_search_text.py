@@ -117,6 +117,11 @@ class SearchText(BridgeCase):
         self.assertIn("`encoding`", self.call("search_text", query="中文", path="gbk.txt")["note"])
         self.assertEqual(self.hits("中文", path="gbk.txt", encoding="gbk"), [("gbk.txt", 2, "second 中文")])
 
+    def test_an_accent_is_found_however_it_is_stored(self):
+        self.write({"a.txt": "Caf\u00e9\nCafe\u0301\nCafe\n"})
+        self.assertEqual([hit[1] for hit in self.hits("Caf\u00e9")], [1, 2])
+        self.assertEqual([hit[1] for hit in self.hits("CAFE\u0301", ignore_case=True)], [1, 2])
+
     def test_only_a_line_feed_ends_a_line(self):
         self.write({"a.txt": "one\fstill\u2028one\rstill\ntwo"})
         self.assertEqual(self.hits("two"), [("a.txt", 2, "two")])

@@ -50,8 +50,8 @@ class _Atom(NamedTuple):
     text: bytes = b""
 
 
-def of_text(text: bytes, ignore_case: bool) -> Clues:
-    choices = (text.lower() if ignore_case else text,)
+def of_text(spellings: list[str], ignore_case: bool) -> Clues:
+    choices = tuple(text.encode().lower() if ignore_case else text.encode() for text in spellings)
     return Clues((choices,), ignore_case, Sieve(choices, LOWER if ignore_case else None))
 
 

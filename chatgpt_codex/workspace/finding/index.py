@@ -25,7 +25,7 @@ from chatgpt_codex.workspace.inventory import Inventory
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.sensitive import Rules
 from chatgpt_codex.workspace.signatures import Signature
-from chatgpt_codex.workspace.workers import Stopped, Worker
+from chatgpt_codex.workspace.workers import WORKERS, Stopped, Worker
 
 FEWEST_FILES = 200
 """A smaller project is read in a few milliseconds."""
@@ -180,6 +180,8 @@ class Index:
             if self._closed or not waiting:
                 return False
             target = self._state.folder(_FOLDER, self._folder.name) / f"{os.urandom(8).hex()}.words"
+            # The idle workers' memory goes to this one.
+            WORKERS.close()
             worker = self._worker = Worker()
         with contextlib.closing(worker):
             done = worker.run(functools.partial(build, str(self._paths.root), waiting, target), _BUILD_SECONDS)

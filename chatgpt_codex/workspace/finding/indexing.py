@@ -22,8 +22,8 @@ from chatgpt_codex.workspace.sensitive import Rules
 from chatgpt_codex.workspace.signatures import Signature
 from chatgpt_codex.workspace.trail import Trail, split
 
-_MOST_WORDS = 120_000
-_MOST_LINES = 2_500_000
+_MOST_WORDS = 80_000
+_MOST_LINES = 1_500_000
 """These bound the worker's memory."""
 _NICENESS = 10
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import unicodedata
 import warnings
 from typing import NamedTuple
 
@@ -65,14 +66,14 @@ def _passing(block: bytes, sieve: Sieve) -> list[int]:
 
 
 def parse(text: str, regex: bool, ignore_case: bool) -> Query:
-    try:
-        raw = text.encode()
-    except UnicodeEncodeError as error:
-        raise _refusal(text, "holds half a character") from error
+    if re.search("[\ud800-\udfff]", text):
+        raise _refusal(text, "holds half a character")
     flags = re.IGNORECASE if ignore_case else 0
-    source = text if regex else re.escape(text)
-    plain = not regex and not (ignore_case and clues.has_case(re.sub(r"[ -~]", "", text)))
-    found = clues.of_text(raw, ignore_case) if plain else _read_regex(text, source, flags)
+    # An accent may be stored as part of its letter or after it, and both look the same.
+    spellings = sorted({text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)})
+    source = text if regex else "|".join(map(re.escape, spellings))
+    plain = not regex and not (ignore_case and clues.has_case(re.sub(r"[ -~]", "", "".join(spellings))))
+    found = clues.of_text(spellings, ignore_case) if plain else _read_regex(text, source, flags)
     if any(b"\n" in choice for choices in found.required for choice in choices):
         raise _refusal(text, "holds a line break, and lines are matched one at a time. Use one line, with `context`")
     return Query(text, source, flags, plain, found)

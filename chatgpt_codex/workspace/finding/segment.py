@@ -97,7 +97,7 @@ class Segment:
     def answer(self, query: Query) -> Answer:
         required, folded, _ = query.clues
         with self._mapped() as data:
-            if query.plain and re.fullmatch(_WORD, required[0][0]):
+            if query.plain and all(re.fullmatch(_WORD, choice) for choice in required[0]):
                 lines = self._lines(data, required[0], folded, _MOST_LINES)
                 if lines is not None:
                     return Answer(self._count(lines), [])

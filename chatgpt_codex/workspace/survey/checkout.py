@@ -62,8 +62,10 @@ class Checkout:
     def _load(self) -> None:
         self._sources = {}
         for folder in (self._folder, *self._folder.parents):
-            self._note(folder / ".git/config")
-            if os.path.lexists(folder / ".git"):
+            marker = folder / ".git"
+            # A finished repository's own folder changes with every git command, which is of no concern here.
+            self._note(marker / "config" if os.path.isfile(marker / "HEAD") else marker)
+            if os.path.lexists(marker):
                 break
         repository = find_repository(self._folder)
         self._index = str(repository.git_dir / "index") if repository else ""

@@ -7,12 +7,12 @@ import itertools
 import time
 from collections.abc import Iterable, Iterator
 
-from chatgpt_codex.workspace.signatures import Reading, Signature, read_folders, read_many, vouch
+from chatgpt_codex.workspace.signatures import Reading, Signature, read_changed, read_many, vouch
 from chatgpt_codex.workspace.trail import split
 
-_SHARED_FROM = 12_000
+_SHARED_FROM = 5000
 """From this many files on, workers repay the cost of talking to them."""
-_FILES_PER_JOB = 1500
+_FILES_PER_JOB = 1000
 _PATIENCE_SECONDS = 20
 
 _Wanted = tuple[str, list[str]]
@@ -102,7 +102,7 @@ class Measurer:
         ]
 
     def _read(self, wanted: list[_Wanted], deadline: float) -> Iterator[list[Reading | None]]:
-        """The readings for each folder in turn, until the deadline."""
+        """The readings for each folder in turn, until the deadline. They may be left out where none changed."""
         count = sum(len(names) for _, names in wanted)
         shared: Iterable[list[Reading | None]] = ()
         if count >= _SHARED_FROM:
@@ -115,9 +115,12 @@ class Measurer:
     def _read_in_workers(self, wanted: list[_Wanted], count: int, deadline: float) -> Iterator[list[Reading | None]]:
         from chatgpt_codex.workspace.workers import WIDTH, WORKERS
 
-        step = max(len(wanted) * _FILES_PER_JOB // count, 1)
-        starts = range(0, len(wanted) if WIDTH > 1 else 0, step)
-        jobs = [functools.partial(read_folders, self._root, wanted[start : start + step]) for start in starts]
+        if WIDTH == 1:
+            return
+        known = [(prefix, names, hash(tuple(map(self._folders[prefix].get, names)))) for prefix, names in wanted]
+        step = max(len(known) * _FILES_PER_JOB // count, 1)
+        batches = [known[start : start + step] for start in range(0, len(known), step)]
+        jobs = [functools.partial(read_changed, self._root, batch) for batch in batches]
         for result in WORKERS.run(jobs, deadline, _PATIENCE_SECONDS):
             if result is None:
                 return
@@ -125,7 +128,7 @@ class Measurer:
 
     def _record(self, prefix: str, names: list[str], readings: list[Reading | None], began: int) -> None:
         files = self._folders[prefix]
-        if readings == list(map(files.get, names)):
+        if not readings or readings == list(map(files.get, names)):
             return
         for name, reading in zip(names, readings):
             if reading != files[name]:
