@@ -16,6 +16,7 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.tunnel import memory
 from chatgpt_codex.tunnel.child import Child
+from chatgpt_codex.tunnel.endpoint import endpoint
 from chatgpt_codex.tunnel.health import Health, clear_health, write_health
 from chatgpt_codex.tunnel.providers import stable_offer
 from chatgpt_codex.tunnel.route import Route
@@ -117,19 +118,18 @@ class Supervisor:
         deadline = time.monotonic() + PACE.start
         while not self._address():
             if time.monotonic() > deadline:
-                output = self._child.last_words if self._child else ""
-                raise BridgeError(
-                    "route_failed", phrase("route.no_address", program=self._route.program, output=output)
-                )
+                program, output = self._route.program, self._child.last_words if self._child else ""
+                raise BridgeError("route_failed", phrase("route.no_address", program=program, output=output))
             self._wait(PACE.tick)
-        while address := self._address():
+        while True:
+            address = self._address()
             self._adopt(address)
             self._patrol(address)
 
     def _address(self) -> str:
-        """The route's address now; an error if its program has ended."""
+        """The route's address now: empty until its program gives one, and an error once it is lost."""
         if not self._route.program:
-            return self._state.config.read().public_base_url
+            return endpoint(self._state).require_url()
         child = self._child
         if child is not None and child.ended:
             raise self._exited(child)

@@ -38,7 +38,10 @@ class Choice(WorldCase):
         self.serve_route()
         self.hears("This machine cannot look up bridge.example.test")
         (self.world / "dns" / "bridge.example.test").write_text(str(self.bridge.port))
-        self.assertEqual((self.up(), self.calls()), (OWN, []))
+        self.assertEqual(self.up(), OWN)
+        self.cli("channel", "register", "--workspace", self.project, "--public-base-url", "")
+        self.hears("no public address")
+        self.assertEqual((self.health().status, self.calls()), ("down", []))
 
     def test_an_address_that_leads_elsewhere_is_not_called_working(self):
         port = start_site(self, lambda _: (200, {}, b'{"ok":true,"service":"chatgpt-codex"}'))
