@@ -40,3 +40,12 @@ def access_around(rules: Rules, path: str) -> Access:
         if parent in rules:
             return rules[parent]
     return Access.NONE
+
+
+def stamp(path: str | os.PathLike[str]) -> tuple[int, ...]:
+    """Changes when the file is replaced or written. Its inode comes first, and it is empty if there is no file."""
+    try:
+        info = os.stat(path)
+    except OSError:
+        return ()
+    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from chatgpt_codex.commands.access import Access, Rules, access_around, access_to, is_within, parents
+from chatgpt_codex.commands.access import Access, Rules, access_around, access_to, parents
 from chatgpt_codex.commands.repository import committed_versions, git_config, git_settings
 from chatgpt_codex.commands.scratch import Scratch, prepare_scratch
 from chatgpt_codex.commands.toolchains import Toolchains, credentials_in, find_toolchains
@@ -45,6 +45,11 @@ class Confinement(NamedTuple):
     """The protected settings that exist, each with its target if it is a link."""
     find_settings: Callable[[], Mapping[str, str]]
     """`settings` as they are by now."""
+
+    @property
+    def authorize(self) -> str:
+        """The start of the owner's command that widens it. A folder that is not shared has no name."""
+        return "chatgpt-codex authorize" + f" --workspace {self.workspace}" * bool(self.workspace)
 
     @property
     def guarded(self) -> list[str]:
@@ -107,8 +112,8 @@ def _surroundings(state: State, root: Path, allowed: Allowed, toolchains: Toolch
     for path in (*toolchains.hidden, *others, *(found for folder in opened for found in credentials_in(folder))):
         if path not in opened and access_to(rules, path) is not Access.NONE:
             rules[path] = Access.NONE
-    closed = (str(root), str(state.home))
-    return {path: access for path, access in rules.items() if not any(is_within(path, own) for own in closed)}
+    own = (f"{root}{os.sep}", f"{state.home}{os.sep}")
+    return {path: access for path, access in rules.items() if not (path + os.sep).startswith(own)}
 
 
 def _own_folders(workspace: WorkspaceTools, root: Path, repository: Repository | None) -> dict[str, Access]:

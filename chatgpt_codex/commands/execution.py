@@ -20,7 +20,8 @@ from chatgpt_codex.commands.order import Order
 from chatgpt_codex.commands.sandbox.backend import PYTHON, Backend, Launch
 from chatgpt_codex.commands.settings_guard import SettingsGuard
 from chatgpt_codex.commands.shell import Shell
-from chatgpt_codex.commands.streams import Streams, on_terminal, open_streams
+from chatgpt_codex.commands.standby import WAITING_SHELL, Spawned, Standby
+from chatgpt_codex.commands.streams import Source, on_terminal, open_streams
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.process import ProcessTree
 from chatgpt_codex.state.home import State
@@ -44,29 +45,21 @@ class Execution:
         self._next_sweep = self._expiry = 0.0
         self._replaced: str | None = None
 
-    def spawn(self) -> tuple[ProcessTree, Streams]:
+    def spawn(self, standby: Standby) -> Spawned:
         order, (shell, backend), confinement = self._order, self._means, self._confinement
         if not self._cwd.is_dir():
             raise BridgeError("not_found", f"`cwd` must be a folder, and `{order.cwd}` is none.")
-        argv = on_terminal(shell.argv(order.command)) if order.interactive else shell.argv(order.command)
-        launch = Launch(argv, command_environment(confinement, self._cwd, backend.confines), str(self._cwd))
-        with contextlib.ExitStack() as cleanup, contextlib.ExitStack() as on_failure:
-            launch = backend.wrap(launch, _with_python(confinement) if order.interactive else confinement, cleanup)
-            streams = open_streams(order.interactive, cleanup)
-            for descriptor in filter(None, (streams.output, streams.input)):
-                on_failure.callback(os.close, descriptor)
-            tree = ProcessTree(
-                launch.argv,
-                cwd=launch.cwd,
-                env=launch.env,
-                stdin=streams.child_input,
-                stdout=streams.child_output,
-                pass_fds=launch.pass_fds,
-                contained=backend.contained,
-            )
-            on_failure.pop_all()
+        argv, env = shell.argv(order.command), command_environment(confinement, self._cwd, backend.confines)
+        launch = Launch(argv, env, str(self._cwd))
         self._expiry = time.monotonic() + order.timeout_seconds
-        return tree, streams
+        if order.interactive:
+            return _spawn(backend, launch._replace(argv=on_terminal(argv)), _with_python(confinement), "terminal")
+        view = backend.view(launch, confinement)
+        if view is None:
+            return _spawn(backend, launch, confinement, "null")
+        spawned = standby.take(view, argv) or _spawn(backend, launch, confinement, "null")
+        standby.prepare(view, lambda: _spawn(backend, launch._replace(argv=WAITING_SHELL), confinement, "pipe"))
+        return spawned
 
     def objection(self) -> str:
         now = time.monotonic()
@@ -98,6 +91,24 @@ class Execution:
                 return self._guard.sweep() if self._guard else []
             except (OSError, BridgeError) as error:
                 return [f"Sandbox: new tool settings could not be looked for ({error}). Tell the user."]
+
+
+def _spawn(backend: Backend, launch: Launch, confinement: Confinement, source: Source) -> Spawned:
+    with contextlib.ExitStack() as cleanup, contextlib.ExitStack() as on_failure:
+        launch = backend.wrap(launch, confinement, cleanup)
+        streams = open_streams(source, cleanup)
+        on_failure.callback(streams.close)
+        tree = ProcessTree(
+            launch.argv,
+            cwd=launch.cwd,
+            env=launch.env,
+            stdin=streams.child_input,
+            stdout=streams.child_output,
+            pass_fds=launch.pass_fds,
+            contained=backend.contained,
+        )
+        on_failure.pop_all()
+    return tree, streams
 
 
 def _with_python(confinement: Confinement) -> Confinement:

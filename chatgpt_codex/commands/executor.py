@@ -25,6 +25,7 @@ from chatgpt_codex.commands.policy import CommandPolicy, starts_shell
 from chatgpt_codex.commands.sandbox.backend import NoSandbox
 from chatgpt_codex.commands.sandbox.choice import choose_backend
 from chatgpt_codex.commands.shell import find_shell
+from chatgpt_codex.commands.standby import Standby
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.history import Outcome, Span
@@ -51,6 +52,7 @@ class CommandExecutor:
         self._state = state
         self._backend = functools.cache(lambda: choose_backend(state))
         self._shell = functools.cache(lambda configured: find_shell(state, configured))
+        self._ledger, self._standby = Ledger(state), Standby()
         self._lock = threading.Lock()
         self._running: dict[str, _Running] = {}
         self._starting: dict[Path, threading.Lock] = collections.defaultdict(threading.Lock)
@@ -61,8 +63,8 @@ class CommandExecutor:
         """A shell or a back end that is named but missing is described too, so that looking around still works."""
         try:
             return self._describe(workspace, self._means(workspace))
-        except BridgeError as error:
-            return Description(UNAVAILABLE, UNAVAILABLE, False, error.message)
+        except (BridgeError, OSError) as error:
+            return Description(UNAVAILABLE, UNAVAILABLE, False, error.args[-1])
 
     def admit(self, workspace: WorkspaceTools, command: str, cwd: str = "") -> None:
         """Refuse a command that `start` would refuse."""
@@ -105,15 +107,12 @@ class CommandExecutor:
 
     def close(self) -> None:
         self._closed = True
+        self._standby.close()
         jobs, deadline = [entry.job for entry in self._entries()], time.monotonic() + _CLOSE_SECONDS
         for job in jobs:
             job.end("shutdown")
         for job in jobs:
             job.wait(deadline - time.monotonic())
-
-    @functools.cached_property
-    def _ledger(self) -> Ledger:
-        return Ledger(self._state)
 
     def _entries(self) -> list[_Running]:
         with self._lock:
@@ -146,7 +145,7 @@ class CommandExecutor:
             span = history.begin(author, order.command, order.deadline, patched) if author else _UNRECORDED
             on_failure.callback(span.finish)
             execution = Execution(self._state, order, self._means(workspace), confine(self._state, workspace, folder))
-            tree, streams = execution.spawn()
+            tree, streams = execution.spawn(self._standby)
             on_failure.pop_all()
         mask = Masker(self._state)
         state = JobState(

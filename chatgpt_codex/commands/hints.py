@@ -36,9 +36,9 @@ def sandbox_hints(state: State, confinement: Confinement, cwd: Path, output: str
         *_guarded(confinement, "\n".join(lines)),
         *(hint for line in lines for hint in _outside(state, confinement, cwd, line)),
     ]
-    authorize = f"chatgpt-codex authorize --workspace {confinement.workspace}"
     return [
-        f"Sandbox: {problem}." + (f" Only the owner can allow it, with `{authorize} {option}`." if option else "")
+        f"Sandbox: {problem}."
+        + (f" Only the owner can allow it, with `{confinement.authorize} {option}`." if option else "")
         for problem, option in list(dict.fromkeys(found))[:3]
     ]
 

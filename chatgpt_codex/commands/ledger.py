@@ -39,9 +39,8 @@ class Ledger:
     """A job whose end was never recorded reads as ended by the bridge's shutdown."""
 
     def __init__(self, state: State) -> None:
-        state.store.require("jobs", _VERSION_1)
         self._store = state.store
-        self._folder = state.folder("jobs")
+        self._folder = state.home / "jobs"
 
     def log_path(self, job_id: str) -> Path:
         return self._folder / f"{job_id}.log"
@@ -62,26 +61,26 @@ class Ledger:
         )
 
     def job(self, job_id: str) -> Job | None:
-        row = self._store.row("SELECT * FROM jobs WHERE job_id = ?", (job_id,))
-        return None if row is None else self._job(row)
+        return next(map(self._job, self._rows("SELECT * FROM jobs WHERE job_id = ?", (job_id,))), None)
 
     def requested(self, request: str) -> tuple[str, str] | None:
         """The id and fingerprint of the job that `request` started."""
-        row = self._store.row("SELECT job_id, fingerprint FROM jobs WHERE request = ?", (request,))
-        return None if row is None else (row[0], row[1])
+        rows = self._rows("SELECT job_id, fingerprint FROM jobs WHERE request = ?", (request,))
+        return (rows[0][0], rows[0][1]) if rows else None
 
     def recent(self, workspace: str | None, limit: int) -> list[JobState]:
         query = "SELECT * FROM jobs WHERE workspace = coalesce(?, workspace) ORDER BY rowid DESC LIMIT ?"
-        return [_state(row) for row in self._store.rows(query, (workspace, limit))]
+        return [_state(row) for row in self._rows(query, (workspace, limit))]
 
     def last_failure(self, workspace: str) -> Failure | None:
-        row = self._store.row(
+        rows = self._rows(
             "SELECT * FROM jobs WHERE workspace = ? AND (ended_by = 'timeout' OR ended_by = '' AND exit_code != 0) "
             "ORDER BY started_at + seconds DESC LIMIT 1",
             (workspace,),
         )
-        if row is None:
+        if not rows:
             return None
+        row = rows[0]
         return Failure(
             row["command"], row["exit_code"], self._job(row).log.excerpt(_FAILURE_BYTES).text, row["started_at"]
         )
@@ -89,16 +88,20 @@ class Ledger:
     def prune(self, keeping: set[str]) -> None:
         query = f"SELECT job_id, started_at, min(log_size, log_head + {TAIL_BYTES}) FROM jobs ORDER BY rowid DESC"
         stored, oldest = 0, time.time() - KEPT_SECONDS
-        for number, (job_id, started_at, size) in enumerate(self._store.rows(query)):
+        for number, (job_id, started_at, size) in enumerate(self._rows(query)):
             stored += size or 0
             if job_id not in keeping and (number >= KEPT_JOBS or stored > KEPT_BYTES or started_at < oldest):
                 with contextlib.suppress(OSError):
                     self.log_path(job_id).unlink()
                 self._write("DELETE FROM jobs WHERE job_id = ?", (job_id,))
 
+    def _rows(self, query: str, values: tuple[object, ...] = ()) -> list[sqlite3.Row]:
+        return self._store.rows(query, values) if self._store.holds("jobs", _VERSION_1) else []
+
     def _write(self, statement: str, values: tuple[object, ...]) -> None:
         # A full disk must not stop the command that could free it.
         with contextlib.suppress(sqlite3.OperationalError):
+            self._store.require("jobs", _VERSION_1)
             self._store.execute(statement, values)
 
     def _job(self, row: sqlite3.Row) -> Job:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.commands.output import Screen
-from chatgpt_codex.state.files import open_private
+from chatgpt_codex.state.files import open_private, private_folder
 from chatgpt_codex.workspace.budget import cost
 
 HEAD_BYTES = 16 << 20
@@ -124,11 +124,11 @@ class GrowingLog(Log):
     def _append(self, data: bytes) -> int:
         """How much was stored. On a full disk the head just ends early."""
         if data:
-            with (
-                contextlib.suppress(OSError),
-                open(open_private(self._path, os.O_WRONLY | os.O_APPEND), "wb", 0) as file,
-            ):
-                return file.write(data)
+            with contextlib.suppress(OSError):
+                if not self.head:
+                    private_folder(self._path.parent)
+                with open(open_private(self._path, os.O_WRONLY | os.O_APPEND), "wb", buffering=0) as file:
+                    return file.write(data)
         return 0
 
     def _tail(self) -> bytes:

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from chatgpt_codex.commands.access import stamp
 from chatgpt_codex.commands.scratch import Scratch
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.home import State
@@ -67,8 +68,10 @@ def committed_versions(repository: Repository, root: Path, secrets: Sequence[str
 
     Being tracked is not enough to be shown, as a command can put any name in the index.
     """
+    if not secrets:
+        return {}
     watched = (repository.git_dir / "index", *(root / secret for secret in secrets))
-    return _committed_versions(root, tuple(secrets), tuple(map(_stamp, watched))) if secrets else {}
+    return _committed_versions(root, tuple(secrets), tuple(map(stamp, watched)))
 
 
 @functools.lru_cache(maxsize=16)
@@ -92,7 +95,7 @@ def git_config(state: State, scratch: Scratch, root: Path, hidden: Sequence[str]
 
     Hidden files are ignored, as `git add -A` would otherwise fail on them.
     """
-    stamps = (_stamp(Path.home() / ".gitconfig"), _stamp(_config_folder() / "config"), (root / ".git").exists())
+    stamps = (stamp(os.path.expanduser("~/.gitconfig")), stamp(_config_folder() / "config"), stamp(f"{root}/.git")[:1])
     settings = dict(_owner_settings(state, root, stamps))
     excludes = read_small(Path(os.path.expanduser(settings.get("core.excludesfile") or _config_folder() / "ignore")))
     patterns = "".join("\n/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name).replace("\n", "?") for name in hidden)
@@ -121,16 +124,9 @@ def _quoted(value: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
 
 
+@functools.cache
 def _config_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        info = os.stat(path)
-    except OSError:
-        return ()
-    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 def _is_folder(path: str) -> bool:

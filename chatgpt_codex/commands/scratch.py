@@ -31,13 +31,13 @@ class Scratch(NamedTuple):
 
     def give(self, name: str, data: bytes) -> str:
         """The path of a file that holds `data`. It is named by its content, so no running job sees one change."""
-        path = self.given / f"{name}-{hashlib.sha256(data).hexdigest()[:16]}"
-        if not path.exists():
+        path = os.path.join(self.given, f"{name}-{hashlib.sha256(data).hexdigest()[:16]}")
+        if not os.path.exists(path):
             draft = self.given / os.urandom(8).hex()
             draft.write_bytes(data)
             draft.chmod(0o600)
             draft.replace(path)
-        return str(path)
+        return path
 
 
 def prepare_scratch(state: State, workspace: Path, network: bool, links: Mapping[str, str]) -> Scratch:

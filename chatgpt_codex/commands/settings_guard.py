@@ -11,6 +11,7 @@ import itertools
 import os
 from pathlib import Path
 
+from chatgpt_codex.commands.access import stamp
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.commands.repository import is_harmless
 from chatgpt_codex.workspace.folders import pin
@@ -22,7 +23,7 @@ _NAMED_IN_NOTE = 5
 class SettingsGuard:
     def __init__(self, confinement: Confinement) -> None:
         self._confinement = confinement
-        self._inodes = {path: _inode(path) for path in confinement.guarded}
+        self._inodes = {path: stamp(path)[:1] for path in confinement.guarded}
         self._set_aside: dict[str, None] = {}
 
     def sweep(self) -> list[str]:
@@ -41,12 +42,12 @@ class SettingsGuard:
         return [
             f"Sandbox: a command may not create settings that make another tool run code, so `.blocked` was added to "
             f"the name of {len(self._set_aside)}: {names}. Only the owner can allow them, with "
-            f"`chatgpt-codex authorize --workspace {self._confinement.workspace} --allow {switch}`."
+            f"`{self._confinement.authorize} --allow {switch}`."
         ]
 
     def replaced(self) -> str | None:
         """A guarded path that someone outside has replaced. A mount guards the old file, not the new one."""
-        return next((path for path, inode in self._inodes.items() if _inode(path) not in (None, inode)), None)
+        return next((path for path, inode in self._inodes.items() if stamp(path)[:1] not in ((), inode)), None)
 
 
 def _set_aside(path: Path) -> None:
@@ -59,10 +60,3 @@ def _set_aside(path: Path) -> None:
             # The command took the folder's write permission away.
             path.parent.chmod(path.parent.stat().st_mode | 0o700)
             folder.replace(path.name, free)
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return os.lstat(path).st_ino
-    except OSError:
-        return None

@@ -7,9 +7,12 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from chatgpt_codex.commands.sandbox.backend import PYTHON
+
+Source = Literal["null", "pipe", "terminal"]
+"""What a process reads."""
 
 
 class Streams(NamedTuple):
@@ -18,11 +21,19 @@ class Streams(NamedTuple):
     output: int
     input: int | None = None
 
+    def close(self) -> None:
+        """The bridge's own ends."""
+        for descriptor in (self.output, self.input):
+            if descriptor is not None:
+                os.close(descriptor)
 
-def open_streams(interactive: bool, cleanup: contextlib.ExitStack) -> Streams:
+
+def open_streams(source: Source, cleanup: contextlib.ExitStack) -> Streams:
     """The child's ends are closed with `cleanup`; the other two are the caller's to close."""
-    if interactive:
+    if source == "terminal":
         streams = _open_terminal()
+    elif source == "pipe":
+        streams = _open_pipes()
     else:
         output, child_output = os.pipe()
         streams = Streams(subprocess.DEVNULL, child_output, output)
@@ -31,12 +42,14 @@ def open_streams(interactive: bool, cleanup: contextlib.ExitStack) -> Streams:
     return streams
 
 
+def _open_pipes() -> Streams:
+    (child_input, keyboard), (output, child_output) = os.pipe(), os.pipe()
+    return Streams(child_input, child_output, output, keyboard)
+
+
 if sys.platform == "win32":
     LINE_END = "\r\n"
-
-    def _open_terminal() -> Streams:
-        (child_input, keyboard), (output, child_output) = os.pipe(), os.pipe()
-        return Streams(child_input, child_output, output, keyboard)
+    _open_terminal = _open_pipes
 
     def on_terminal(argv: Sequence[str]) -> Sequence[str]:
         return argv

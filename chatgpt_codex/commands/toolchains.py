@@ -77,7 +77,7 @@ def credentials_in(folder: str) -> Iterator[str]:
     """The secret files and folders at the top of `folder` and of its `etc`."""
     names = _secret_names()
     for entry in (*_entries(folder), *_entries(os.path.join(folder, "etc"))):
-        named = names.is_hidden(f"{os.path.basename(folder)}/{entry.name}", entry.is_dir())
+        named = names.is_hidden(f"{os.path.basename(folder)}/{entry.name}", entry.is_dir(follow_symlinks=False))
         if not entry.is_symlink() and (named or _holds_credential(entry.path)):
             yield entry.path
 

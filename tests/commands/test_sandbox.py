@@ -202,6 +202,18 @@ class PromisesOfMounts(PromisesOfEveryBackend):
         self.output("echo {} > .vscode/extensions.json")
         self.follow_advice("echo x >> .vscode/tasks.json")
 
+    def test_what_the_owner_changes_between_two_commands_is_guarded_in_the_second(self):
+        self.write({".env": "first", "sub/a": "old"})
+        self.output("true")
+        for name in (".env", "new.pem"):
+            self.write({"draft": "hunter2"})
+            os.replace(self.project / "draft", self.project / name)
+            self.assert_all_fail(f"cat {name}")
+        self.output("true", cwd="sub")
+        os.rename(self.project / "sub", self.project / "was")
+        self.write({"sub/a": "it's \\ new"})
+        self.assertEqual([self.output("cat a - # it's\n", cwd="sub") for _ in range(3)], ["it's \\ new"] * 3)
+
     def test_state_inside_the_workspace_is_out_of_reach(self):
         self.env["CHATGPT_CODEX_HOME"] = str(self.project / "deep/state")
         self.assert_all_fail("cat deep/state/config.json", "echo > deep/state/permissions.json", "mv deep moved")

@@ -49,6 +49,10 @@ class Backend(abc.ABC):
     def wrap(self, launch: Launch, confinement: Confinement, cleanup: contextlib.ExitStack) -> Launch:
         """`launch`, confined. `cleanup` is closed once the process has started."""
 
+    def view(self, launch: Launch, confinement: Confinement) -> object:
+        """Equal for two launches only if one's sandbox can serve the other. None if none is worth building ahead."""
+        return None
+
 
 class NoSandbox(Backend):
     name = "none"

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
+from chatgpt_codex.commands.access import stamp
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.commands.sandbox import seccomp
 from chatgpt_codex.commands.sandbox.backend import Backend, Gap, Launch
@@ -38,6 +39,13 @@ class Bubblewrap(Backend):
             # Abstract sockets, such as the desktop's, come with the owner's network, and only Landlock closes them.
             argv = launcher_argv(Orders(), argv, descriptors, cleanup)
         return Launch(argv, launch.env, "/", descriptors)
+
+    def view(self, launch: Launch, confinement: Confinement) -> object:
+        steps = plan_mounts(confinement)
+        guarded = [*confinement.guarded, *(step.target for step in steps if step.source == os.devnull)]
+        # A mount keeps its source's inode from being reused, unless it was over a file that was then replaced.
+        inodes = [stamp(path)[:1] for path in (launch.cwd, *(step.source for step in steps if step.source))]
+        return launch.env, launch.cwd, confinement.network, steps, inodes, [*map(stamp, guarded)]
 
     def works(self) -> bool:
         with contextlib.ExitStack() as cleanup:
