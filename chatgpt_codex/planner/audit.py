@@ -25,7 +25,7 @@ class PathLimits:
             if ".." in pattern.split("/") or re.match(r"[A-Za-z]:|.*\\\w", pattern):
                 message = f"The pattern `{pattern}` must be relative to the workspace, with `/` between its parts."
                 raise BridgeError("invalid_arguments", message)
-        self._allowed = Globs(task.allowed_paths or ["*"])
+        self._allowed = Globs(task.allowed_paths or ["."])
         self._forbidden = Globs(task.forbidden_paths, ignore_case=True)
 
     def trespasses(self, paths: Sequence[str], workspace: PathSandbox) -> list[str]:

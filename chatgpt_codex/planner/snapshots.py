@@ -11,6 +11,7 @@ import io
 import os
 import stat
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,8 +83,10 @@ class Snapshots:
         # One caller at a time gets here, so a lock can only be what a killed git left.
         (self._folder / "index.lock").unlink(missing_ok=True)
         rules = self._copy.rules()
-        touched = split_paths(self._git("diff-files", "--name-only", "-z"))
-        new = self._new_files()
+        # Each of the two looks at the whole tree.
+        with ThreadPoolExecutor(1) as pool:
+            looking = pool.submit(self._new_files)
+            touched, new = split_paths(self._git("diff-files", "--name-only", "-z")), looking.result()
         left_out = set(filter(rules.is_hidden, touched + new))
         gone = {path for path in touched if not is_file(self._copy, path)} - left_out
         if gone:
