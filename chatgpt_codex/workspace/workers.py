@@ -21,7 +21,7 @@ Job = Callable[[], T]
 """A `functools.partial` of a module's function."""
 
 WIDTH = min(os.cpu_count() or 1, 3)
-"""How many workers one call may use, and how many stay. Each takes about 11 MB."""
+"""How many workers one call may use, and how many stay. Each takes about 18 MB."""
 _JOBS_PER_WORKER = 2
 _MOST_BUSY = 8
 _START = "import sys; sys.path.append(sys.argv[1]); from chatgpt_codex.workspace.workers import serve; serve()"
@@ -132,6 +132,12 @@ def _take(shared: list[T]) -> T | None:
         return None
 
 
+def allow(seconds: float) -> None:
+    """Only in a worker: end it unless the job returns, or calls this again, within `seconds`."""
+    # This timer is a thread that does not need the interpreter's lock, which a regex never lets go of.
+    faulthandler.dump_traceback_later(max(seconds, 0.001), exit=True)
+
+
 def serve() -> None:
     """A worker's whole life."""
     while True:
@@ -139,8 +145,7 @@ def serve() -> None:
             job, seconds = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
-        # Its timer is a thread that does not need the interpreter's lock, which a regex never lets go of.
-        faulthandler.dump_traceback_later(max(seconds, 0.001), exit=True)
+        allow(seconds)
         result = job()
         faulthandler.cancel_dump_traceback_later()
         sys.stdout.buffer.write(pickle.dumps(result))

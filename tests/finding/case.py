@@ -8,6 +8,7 @@ from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.finding.query import parse
 from chatgpt_codex.workspace.finding.searching import Window
 from chatgpt_codex.workspace.finding.selection import Selection
+from chatgpt_codex.workspace.signatures import signature_of
 from chatgpt_codex.workspace.tools import WorkspaceTools
 from support import ScratchCase, wait_until
 
@@ -41,8 +42,14 @@ class WorkspaceCase(ScratchCase):
         self.cli("channel", "register", "--workspace", self.project)
         self.write({f"filler/{number}.txt": f"filler {number}\n" for number in range(210)})
 
+    def wait_until_vouched_for(self):
+        """Until a clock tick has passed, each look at a new file counts as a change."""
+        wait_until(lambda: all(signature_of(str(path)).ctime_ns > 0 for path in self.project.rglob("*")), 120)
+
     def segments(self):
         return sorted(self.state.glob("index/*/*.words"))
 
-    def wait_for_index(self):
-        wait_until(lambda: self.search("anything") and self.segments(), seconds=120)
+    def wait_for_index(self, other_than=()):
+        """Any search starts a build that is due, and one of a single file costs least."""
+        self.inventory.listing()
+        wait_until(lambda: self.search("x", path="filler/0.txt") and set(self.segments()) - set(other_than), 120)

@@ -5,9 +5,7 @@ import unittest
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.finding.query import parse
-from chatgpt_codex.workspace.signatures import signature_of
 from finding.case import WorkspaceCase
-from support import wait_until
 
 SCRAPS = [*"ab1_ -.(", "ab", "Ab", "cab", "bad", "12", "2027", "  ", "é", "É", "中", "中文", "٣", "\udce9", "\udc85"]
 ATOMS = [
@@ -56,21 +54,17 @@ class TheIndex(WorkspaceCase):
     def indexed_bytes(self):
         return b"".join(path.read_bytes() for path in self.segments())
 
-    def is_vouched_for(self):
-        """Whether the files are old enough for their signatures to hold after a restart."""
-        return all(signature_of(str(path)).ctime_ns > 0 for path in self.project.rglob("*"))
-
     def test_its_answers_are_those_of_reading_every_file(self):
         dice = random.Random(5)
         self.fill()
-        shutil.rmtree(self.project / "filler")
         files = {
-            f"{'xy'[n % 2]}/{n}.txt": as_read("".join(random_line(dice) + "\n" for _ in range(3))) for n in range(420)
+            f"{'xy'[n % 2]}/{n}.txt": as_read("".join(random_line(dice) + "\n" for _ in range(3))) for n in range(200)
         }
+        files.update({f"filler/{n}.txt": as_read(f"filler {n}\n") for n in range(210)})
         self.write({path: data for path, (data, _) in files.items()})
         self.wait_for_index()
         for _ in range(150):
-            regex, ignore_case, folder = dice.random() < 0.4, dice.random() < 0.3, dice.choice(["", "x"])
+            regex, ignore_case, folder = dice.random() < 0.4, dice.random() < 0.3, dice.choice(["", "", "x", "filler"])
             text = random_regex(dice) if regex else "".join(dice.choices(SCRAPS[:-2], k=dice.randint(1, 3)))
             search = re.compile(text if regex else re.escape(text), re.IGNORECASE if ignore_case else 0).search
             counts = [
@@ -89,6 +83,7 @@ class TheIndex(WorkspaceCase):
 
     def test_it_can_be_deleted_or_damaged_at_any_time_and_comes_back(self):
         self.fill()
+        self.wait_until_vouched_for()
         for harm in (
             lambda path: shutil.rmtree(path.parents[1]),
             lambda path: path.write_bytes(path.read_bytes()[:-9]),
@@ -101,11 +96,11 @@ class TheIndex(WorkspaceCase):
             (segment,) = self.segments()
             harm(segment)
             self.assertEqual(self.found("filler 77"), [("filler/77.txt", 1)])
-            wait_until(lambda: self.search("x") and self.segments() not in ([], [segment]))  # noqa: B023
+            self.wait_for_index(other_than=[segment])
 
     def test_it_is_used_again_after_a_restart_but_not_for_what_changed_meanwhile(self):
         self.fill()
-        wait_until(self.is_vouched_for)
+        self.wait_until_vouched_for()
         self.wait_for_index()
         self.workspace.close()
         built = self.segments()

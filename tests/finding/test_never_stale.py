@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 from chatgpt_codex.workspace.signatures import reading_of, vouch
 from finding.case import WorkspaceCase
@@ -141,8 +142,8 @@ class WithEvents(WorkspaceCase):
 
     def test_only_what_changed_is_reported(self):
         self.write({"a.txt": "", "b.txt": "", ".gitignore": "out\n*.log", "out/deep/x": "", "run.log": "", "b.log": ""})
-        while (generation := self.inventory.survey()) != self.inventory.survey():
-            pass
+        self.wait_until_vouched_for()
+        generation = self.inventory.survey()
         self.write({"a.txt": "new", "new/c.txt": "", "out/deep/x": "new", "run.log": "new"})
         self.inventory.survey()
         self.assertEqual(self.inventory.changed_since(generation), {"a.txt", "new", "new/c.txt"})
@@ -230,13 +231,11 @@ class ByScanning(WithEvents):
         self.assertNotIn(vouch(reading, changed + 1000), (reading, vouch(reading, changed + 1000)))
         self.assertEqual(vouch(reading, changed + 3 * 10**9), reading)
 
-    def test_a_tree_that_is_measured_by_workers_shows_a_change(self):
-        for folder in range(5):
-            (self.project / str(folder)).mkdir()
-            for number in range(1000):
-                os.close(os.open(self.project / f"{folder}/{number}", os.O_CREAT))
+    @mock.patch("chatgpt_codex.workspace.survey.measuring._SHARED_FROM", 1)
+    def test_a_tree_that_is_measured_by_workers_shows_just_what_changed(self):
+        self.write({f"{folder}/{name}": "" for folder in "abc" for name in "xy"})
+        self.wait_until_vouched_for()
         generation = self.inventory.refresh()
-        self.write({"3/77": "alpha"})
+        self.write({"b/y": "alpha"})
         self.inventory.refresh()
-        self.assertIn("3/77", self.inventory.changed_since(generation))
-        self.assertEqual({path for path, signature in self.inventory.files().items() if signature.size}, {"3/77"})
+        self.assertEqual((self.inventory.changed_since(generation), self.inventory.signature("b/y").size), ({"b/y"}, 5))

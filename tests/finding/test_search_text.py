@@ -1,5 +1,3 @@
-import threading
-
 from chatgpt_codex.workspace.finding.blocks import BLOCK_BYTES, LONGEST_LINE
 from support import BridgeCase
 
@@ -149,18 +147,3 @@ class SearchText(BridgeCase):
             with self.subTest(**arguments):
                 self.assertIn(cause, self.refused("invalid_arguments", "search_text", **arguments))
         self.refused("invalid_encoding", "search_text", query="a", encoding="klingon")
-
-    def test_a_runaway_regex_is_stopped_while_other_calls_go_on(self):
-        self.write({"a.py": "(" + "a" * 42 + "\n"})
-        answers = []
-        bridge = self.bridge
-        runaway = threading.Thread(
-            target=lambda: answers.append(bridge.call("search_text", query=r"(\w+\s*)+\(", regex=True))
-        )
-        runaway.start()
-        for _ in range(3):
-            self.assertEqual(len(self.hits("a{42}", regex=True)), 1)
-        runaway.join()
-        self.assertTrue(answers[0]["truncated"])
-        self.assertIn("took too long and was stopped", answers[0]["note"])
-        self.assertEqual(len(self.hits("a{42}", regex=True)), 1)

@@ -9,11 +9,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import math
 import os
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from chatgpt_codex.errors import BridgeError
@@ -96,12 +95,11 @@ class Index:
             return self._inventory.file_count() - len(self._declined) >= FEWEST_FILES
         if len(self._unindexed) - len(self._declined) >= _DUE_FILES:
             return True
-        return sum(signature.size for _, signature in self._waiting()) >= _DUE_BYTES
+        return sum(signature.size for _, signature in self._indexable(self._unindexed - self._declined)) >= _DUE_BYTES
 
-    def _waiting(self) -> list[tuple[str, Signature]]:
-        """The next files to index."""
+    def _indexable(self, paths: Iterable[str]) -> list[tuple[str, Signature]]:
         waiting = []
-        for path in sorted(self._unindexed - self._declined)[:_FILES_PER_SEGMENT]:
+        for path in filter(self._unindexed.__contains__, paths):
             signature = self._inventory.signature(path)
             if signature and signature.size <= LARGEST_FILE:
                 waiting.append((path, signature))
@@ -128,6 +126,11 @@ class Index:
         self._unindexed = set(files)
         for path in sorted(self._folder.glob("*")):
             self._adopt(path, files)
+        self._shrink()
+
+    def _shrink(self) -> None:
+        """A set keeps its size when it is emptied, and would be slow to go through."""
+        self._unindexed = set(iter(self._unindexed))
 
     def _adopt(self, path: Path, files: dict[str, Signature]) -> None:
         """Use a segment for those of its files that are still the same, unless it holds what is now secret."""
@@ -147,8 +150,6 @@ class Index:
                 self._unindexed.remove(name)
                 self._homes[name] = segment, slots
             holds_secret = holds_secret or (not same and rules.is_hidden(name))
-        # A set keeps its size when it is emptied, and would be slow to go through.
-        self._unindexed = set(iter(self._unindexed))
         if holds_secret or not any(segment.slots):
             self._discard(segment)
 
@@ -169,23 +170,26 @@ class Index:
                 for segment in list(self._segments):
                     if segment.size < _SMALL_SEGMENT_BYTES or segment.slots.count(None) * 2 > len(segment.slots):
                         self._discard(segment)
-            while self._build_segment():
-                pass
+                pending = sorted(self._unindexed - self._declined)
+            while pending and (done := self._build_segment(pending[:_FILES_PER_SEGMENT])):
+                del pending[:done]
+            with self._lock:
+                self._shrink()
 
-    def _build_segment(self) -> bool:
+    def _build_segment(self, paths: list[str]) -> int:
+        """Says how many of `paths` were dealt with."""
         from chatgpt_codex.workspace.finding.indexing import build
 
         with self._lock:
-            waiting = self._waiting()
+            waiting = self._indexable(paths)
             if self._closed or not waiting:
-                return False
+                return 0 if self._closed else len(paths)
             target = self._state.folder(_FOLDER, self._folder.name) / f"{os.urandom(8).hex()}.words"
             # The idle workers' memory goes to this one.
             WORKERS.close()
             worker = self._worker = Worker()
         with contextlib.closing(worker):
             done = worker.run(functools.partial(build, str(self._paths.root), waiting, target), _BUILD_SECONDS)
-        self._inventory.catch_up(math.inf)
         with self._lock:
             self._follow_inventory()
             now = {
@@ -193,8 +197,8 @@ class Index:
             }
             if all(segment.path != target for segment in self._segments):
                 self._adopt(target, now)
-            self._declined |= now.keys() & self._unindexed
-            return done > 0 and (done < len(waiting) or len(self._unindexed) - len(self._declined) >= _DUE_FILES)
+            self._declined.update(filter(self._unindexed.__contains__, now))
+        return done and paths.index(waiting[done - 1][0]) + 1
 
     def _remove_orphans(self) -> None:
         """The indexes of folders that are no longer shared."""

@@ -7,13 +7,16 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from chatgpt_codex.workspace.finding.blocks import read_blocks
+from chatgpt_codex.workspace.finding.blocks import BLOCK_BYTES, read_blocks
 from chatgpt_codex.workspace.finding.query import Query
 from chatgpt_codex.workspace.finding.shapes import Match
 from chatgpt_codex.workspace.symbols.nearby import name_around
 from chatgpt_codex.workspace.text import show
 from chatgpt_codex.workspace.trail import Trail
+from chatgpt_codex.workspace.workers import allow
 
+GRACE_SECONDS = 0.5
+"""A job that minds the time gets a moment to hand in what it has."""
 LINE_CHARACTERS = 240
 _LEAD_CHARACTERS = 80
 
@@ -23,6 +26,14 @@ class Source(NamedTuple):
     encoding: str | None
     until: float
     """When to stop, by `time.time`: on macOS each process has a monotonic clock of its own."""
+    patience: float
+    """In a worker, the seconds that each large block earns the job. Otherwise 0."""
+
+    def has_time_for(self, block: bytes) -> bool:
+        left = self.until - time.time()
+        if self.patience and left > 0 and len(block) > BLOCK_BYTES // 2:
+            allow(min(self.patience, left + GRACE_SECONDS))
+        return left > 0
 
 
 class Counted(NamedTuple):
@@ -48,7 +59,7 @@ def count(source: Source, queries: Sequence[Query], paths: Sequence[str]) -> Cou
         for done, path in enumerate(paths):
             try:
                 for block in read_blocks(trail, path, source.encoding):
-                    if time.time() > source.until:
+                    if not source.has_time_for(block):
                         return Counted(counts, unreadable, len(paths) - done)
                     for matching_lines, tally in tallies:
                         if numbers := matching_lines(block):
@@ -69,7 +80,7 @@ def display(source: Source, query: Query, pages: Sequence[Page], context: int) -
                     if chosen := numbers[skip : skip + take]:
                         matches += _matches(path, block, chosen, query, context)
                     skip, take = max(skip - len(numbers), 0), take - len(chosen)
-                    if not take or time.time() > source.until:
+                    if not take or not source.has_time_for(block.data):
                         break
     return matches
 

@@ -20,8 +20,8 @@ from chatgpt_codex.workspace.workers import WORKERS, Job
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 8
-"""How long a regex may take over one batch of files."""
+_REGEX_SECONDS, _PLAIN_SECONDS = 8, 30
+"""How long a worker may take over one batch of small files, or one block of a large one."""
 _FILES_PER_JOB = 128
 _FEW_FILES = 1000
 """Plain text is looked for in this many without a worker."""
@@ -96,10 +96,9 @@ class Search:
 
     def _read(self, paths: list[str]) -> None:
         batches = [paths[start : start + _FILES_PER_JOB] for start in range(0, len(paths), _FILES_PER_JOB)]
-        source = self._source(_COUNTING_SHARE)
-        jobs = [functools.partial(scanning.count, source, self._queries, batch) for batch in batches]
         plain = all(query.plain for query in self._queries)
-        results = self._run(jobs, plain, here=plain and len(paths) <= _FEW_FILES, share=_COUNTING_SHARE)
+        source = self._source(_COUNTING_SHARE, here=plain and len(paths) <= _FEW_FILES)
+        results = _run(source, [functools.partial(scanning.count, source, self._queries, batch) for batch in batches])
         unreadable: list[str] = []
         for result in filter(None, results):
             unreadable += result.unreadable
@@ -136,8 +135,9 @@ class Search:
                 pages.append(Page(path, skip, min(counts[path] - skip, most)))
                 most -= pages[-1].take
             skip = max(skip - counts[path], 0)
-        job = functools.partial(scanning.display, self._source(1), query, pages, window.context)
-        return (self._run([job], query.plain, here=query.plain, share=1)[0] or []) if pages else []
+        source = self._source(1, here=query.plain)
+        job = functools.partial(scanning.display, source, query, pages, window.context)
+        return (_run(source, [job])[0] or []) if pages else []
 
     def _unshown(self, done: list[int]) -> dict[str, int]:
         unshown: collections.Counter[str] = collections.Counter()
@@ -162,18 +162,20 @@ class Search:
         }
         return [hint for hint, applies in hints.items() if applies]
 
-    def _run(self, jobs: Sequence[Job[T]], plain: bool, here: bool, share: float) -> Sequence[T | None]:
-        if here:
-            return [job() for job in jobs]
-        # A job that minds the time gets a moment to hand in what it has.
-        return WORKERS.run(jobs, self._time(share) + 0.5, self._seconds if plain else PATIENCE_SECONDS)
-
     def _time(self, share: float) -> float:
         return self._began + self._seconds * share
 
-    def _source(self, share: float) -> Source:
+    def _source(self, share: float, here: bool) -> Source:
         until = time.time() + self._time(share) - time.monotonic()
-        return Source(str(self._selection.paths.root), self._encoding, until)
+        patience = _PLAIN_SECONDS if all(query.plain for query in self._queries) else _REGEX_SECONDS
+        return Source(str(self._selection.paths.root), self._encoding, until, 0 if here else patience)
+
+
+def _run(source: Source, jobs: Sequence[Job[T]]) -> Sequence[T | None]:
+    if not source.patience:
+        return [job() for job in jobs]
+    deadline = time.monotonic() + source.until - time.time() + scanning.GRACE_SECONDS
+    return WORKERS.run(jobs, deadline, source.patience)
 
 
 def _bare(match: Match) -> Match:
