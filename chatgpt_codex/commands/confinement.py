@@ -12,6 +12,7 @@ from typing import NamedTuple
 from chatgpt_codex.commands.access import Access, Rules, access_around, access_to, parents
 from chatgpt_codex.commands.repository import committed_versions, git_config, git_settings
 from chatgpt_codex.commands.scratch import Scratch, prepare_scratch
+from chatgpt_codex.commands.survey import survey
 from chatgpt_codex.commands.toolchains import Toolchains, credentials_in, find_toolchains
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Allowed
@@ -76,7 +77,7 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
     rules.update({str(scratch.home): Access.WRITE, str(scratch.temp): Access.WRITE, str(scratch.given): Access.READ})
     rules.update(dict.fromkeys(map(str, state.private_paths), Access.NONE))
 
-    guarded = _survey(workspace, root)
+    guarded = survey(workspace, scratch, root)
     secrets, stand_ins = _secrets(state, workspace, root, repository, guarded)
     rules.update((str(root / name), Access.NONE) for name in secrets)
 
@@ -85,6 +86,7 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
     settings = _settings(root, guarded, git_folders, allowed)
     protected = [os.path.realpath(path) if target else path for path, target in settings.items()]
     rules.update({p: Access.READ for p in protected if access_to(rules, p) is Access.WRITE and os.path.exists(p)})
+    private = [name for name in guarded.secrets if root / name in state.private_paths]
     return Confinement(
         workspace=workspace.name,
         root=root,
@@ -92,12 +94,12 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
         rules=rules,
         network=allowed.network,
         scratch=scratch,
-        git_config=git_config(state, scratch, workspace.root, secrets),
+        git_config=git_config(state, scratch, workspace.root, [*secrets, *private]),
         aliases={path: real for path, real in toolchains.readable.items() if path != real},
         secrets=secrets,
         stand_ins={str(root / n): scratch.give("tracked", held) for n, held in stand_ins.items()},
         settings=settings,
-        find_settings=lambda: _settings(root, _survey(workspace, root), git_folders, allowed),
+        find_settings=lambda: _settings(root, survey(workspace, scratch, root), git_folders, allowed),
     )
 
 
@@ -131,14 +133,6 @@ def _own_folders(workspace: WorkspaceTools, root: Path, repository: Repository |
         **{str(path): Access.READ for path in (*installed, *git) if path.resolve() == path},
         str(root): Access.WRITE,
     }
-
-
-def _survey(workspace: WorkspaceTools, root: Path) -> Guarded:
-    """A work tree is a copy of its workspace, so what it has to guard goes by the same names."""
-    guarded = workspace.inventory.guarded()
-    if root == workspace.root:
-        return guarded
-    return Guarded(*(tuple(name for name in names if os.path.lexists(root / name)) for names in guarded))
 
 
 def _secrets(

@@ -12,6 +12,7 @@ from pathlib import Path
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.commands.toolchains import TOOLCHAIN_VARIABLES
 from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.repository import read_small
 from chatgpt_codex.workspace.status.project import virtual_environment
 
 _WINDOWS = sys.platform == "win32"
@@ -27,7 +28,8 @@ _PASSED_UNCONFINED = re.compile(r"HOME|TMPDIR|TEMP|TMP|XDG_\w+|CARGO_HOME|GOPATH
 _SECRET_NAME = re.compile(
     r"(?i)(?:^|_)(?:\w*(?:TOKEN|SECRET|PASSWORD|PASSWD|KEY)|PASS|PAT|CREDENTIALS?|AUTH|DSN)(?:$|_)"
 )
-_URL_CREDENTIAL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s@]+)@")
+# A password, or a user name so long that it is a token.
+_URL_CREDENTIAL = re.compile(r"://(?:[^/\s:@]*:|(?=[^/\s@]{20}))([^/\s@]+)@")
 _SHORTEST_SECRET = 8
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER"), "cat"),
@@ -68,8 +70,11 @@ def command_environment(confinement: Confinement, cwd: Path | None = None, confi
 class Masker:
     """Replaces the bridge's token and the values of secret variables. Nothing is masked for merely looking secret."""
 
-    def __init__(self, state: State) -> None:
-        self._secrets = sorted({state.config.read().token, *_secret_values()} - {""}, key=len, reverse=True)
+    def __init__(self, state: State, root: Path | None = None) -> None:
+        """With `root`, also the passwords in its repository's remote addresses."""
+        remotes = read_small(root / ".git/config").decode(errors="replace") if root else ""
+        secrets = {state.config.read().token, *_secret_values(), *filter(_is_telling, _URL_CREDENTIAL.findall(remotes))}
+        self._secrets = sorted(secrets - {""}, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
@@ -102,5 +107,9 @@ def _secret_values() -> list[str]:
         values += _URL_CREDENTIAL.findall(value)
         if _SECRET_NAME.search(name) and not (os.path.isabs(value) and os.path.exists(value)):
             values += value.split("\n")
-    # A short value or a plain word, such as `postgres`, would garble ordinary output.
-    return [value for value in values if len(value) >= _SHORTEST_SECRET and not re.fullmatch("[a-z]{,10}", value)]
+    return list(filter(_is_telling, values))
+
+
+def _is_telling(value: str) -> bool:
+    """Masking a short value or a plain word, such as `postgres`, would garble ordinary output."""
+    return len(value) >= _SHORTEST_SECRET and not re.fullmatch("[a-z]{,10}", value)

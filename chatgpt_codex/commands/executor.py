@@ -138,6 +138,7 @@ class CommandExecutor:
         self.admit(workspace, order.command, order.cwd)
         if self._closed or len(self._running) >= MAX_RUNNING:
             raise BridgeError("busy", f"{len(self._running)} jobs are running. Stop one with control_job first.")
+        mask = Masker(self._state, workspace.root)
         history, author = workspace.history, order.author
         patched = history.apply_patch(author, order.patch) if author and order.patch else None
         edits = history.edits if author else 0
@@ -147,7 +148,6 @@ class CommandExecutor:
             execution = Execution(self._state, order, self._means(workspace), confine(self._state, workspace, folder))
             tree, streams = execution.spawn(self._standby)
             on_failure.pop_all()
-        mask = Masker(self._state)
         state = JobState(
             job_id=f"j{os.urandom(5).hex()}",
             workspace=workspace.name,

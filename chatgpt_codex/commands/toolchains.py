@@ -89,14 +89,15 @@ def _secret_names() -> Rules:
 
 @functools.lru_cache(maxsize=1)
 def _find(state: State, roots: Sequence[str], _period: int) -> Toolchains:
-    folders = trusted_path(state)
+    # WSL puts Windows' own folders on PATH, and their programs would run outside the sandbox.
+    folders = [folder for folder in trusted_path(state) if not re.match("/mnt/[a-z]/", folder)]
     homes = _homes(folders)
     in_home, downloads = _locate(_IN_HOME, homes), _locate(_DOWNLOADS_IN_HOME, homes)
     wanted = [*_SYSTEM.split(), *in_home.values(), *downloads.values()]
     wanted += [os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES]
     for folder in folders:
         wanted += _installation(folder, homes)
-        if not folder.startswith(("/usr/bin", "/usr/sbin", "/bin", "/sbin", "/mnt/")):
+        if not folder.startswith(("/usr/bin", "/usr/sbin", "/bin", "/sbin")):
             wanted += (path for entry in _entries(folder) if entry.is_symlink() for path in _behind(entry.path, homes))
     readable = {os.path.normpath(path): os.path.realpath(path) for path in wanted if os.path.isabs(path)}
     readable = {

@@ -148,7 +148,7 @@ def _result(job: "Job", offset: Optional[int] = None, diff: Optional[str] = None
     while cost(names) > _NAMES_BYTES:
         del names[len(names) * _NAMES_BYTES // cost(names) :]
     if len(names) < len(state.changed_files):
-        notes.append(f"Only {len(names)} of {len(state.changed_files)} changed files are named; see show_changes.")
+        notes.append(f"Only the first {len(names)} changed files are named; show_changes has them all.")
     budget = max(CONTENT_BYTES - cost([names, notes, diff]), _NAMES_BYTES)
     excerpt = job.log.excerpt(budget) if offset is None else job.log.page(offset, budget)
     result: JobResult = {

@@ -67,10 +67,11 @@ class Running(CommandCase):
     def test_secrets_stay_out_of_the_environment_and_the_output(self):
         secrets = {"DEMO_API_KEY": "sk-0123456789", "PLAIN": "unnamed-1", "PIP_INDEX_URL": "http://u:pa55word@x.test"}
         self.env.update(secrets, CFLAGS="-O1")
-        self.write({"notes.txt": f"MAX_TOKENS=100 sk-0123456789 {self.bridge.token}"})
+        self.write({"notes.txt": f"MAX_TOKENS=100 sk-0123456789 {self.bridge.token} pa55-of-remote"})
+        self.write({".git/config": '[remote "origin"]\nurl = https://me:pa55-of-remote@x.test/r\n'})
         shown = self.output(self.python("import os\nprint(dict(os.environ))\nprint(open('notes.txt').read())"))
         self.assertIn("-O1", shown)
-        self.assertTrue(shown.endswith("MAX_TOKENS=100 [secret] [secret]\n"), shown)
+        self.assertTrue(shown.endswith("MAX_TOKENS=100 [secret] [secret] [secret]\n"), shown)
         for name in (*secrets, "CHATGPT_CODEX_HOME"):
             self.assertNotIn(name, shown)
 

@@ -214,9 +214,17 @@ class PromisesOfMounts(PromisesOfEveryBackend):
         self.write({"sub/a": "it's \\ new"})
         self.assertEqual([self.output("cat a - # it's\n", cwd="sub") for _ in range(3)], ["it's \\ new"] * 3)
 
+    def test_a_command_cannot_make_the_next_one_overlook_a_secret(self):
+        self.write({"config/live/.env": "hunter2"})
+        self.output("echo config > .gitignore; touch config/pyvenv.cfg")
+        self.bridge.stop()
+        self.serve()
+        self.assert_all_fail("cat config/live/.env")
+
     def test_state_inside_the_workspace_is_out_of_reach(self):
         self.env["CHATGPT_CODEX_HOME"] = str(self.project / "deep/state")
         self.assert_all_fail("cat deep/state/config.json", "echo > deep/state/permissions.json", "mv deep moved")
+        self.assertEqual(self.output("git init -q; git status --short"), "")
 
     def test_a_job_is_stopped_when_a_guarded_file_is_replaced_under_it(self):
         self.write({".env": "old", "draft": "new"})

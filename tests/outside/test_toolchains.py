@@ -13,7 +13,7 @@ from support import ROOT, BridgeCase, git, need_module, need_program, write_tree
 NOBODY = 65534
 PROJECT = {
     ".gitignore": "target\n.venv\n__pycache__\n.pytest_cache\ncheck\n",
-    ".env": "KEY=1\n",
+    "config/.env": "KEY=hunter2\n",
     "test_sum.py": "import multiprocessing\n\ndef test_sum(tmp_path):\n    (tmp_path / 'x').write_text('x')\n"
     "    with multiprocessing.Lock():\n        assert sum([1, 2]) == 3\n",
     "package.json": '{"name": "sample", "scripts": {"test": "node serve.js"}}',
@@ -77,7 +77,8 @@ class Toolchains(BridgeCase):
             while job["running"]:
                 job = self.call("read_job", job_id=job["job_id"])
             self.assertEqual((job["exit_code"], sign in job["output"]), (0, True), job)
-        self.assertNotEqual(self.call("exec_command", command="cat .env")["exit_code"], 0)
+        self.call("exec_command", command="chmod 000 config")
+        self.assertNotIn("hunter2", self.call("exec_command", command="chmod 755 config; cat config/.env")["output"])
 
     def serve_as_ordinary_user(self):
         if os.geteuid():
