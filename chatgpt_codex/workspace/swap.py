@@ -50,6 +50,7 @@ class Swap:
         made = {change.path for change in self._changes if is_folder(change.after) and not is_folder(change.before)}
         sync_each = _WINDOWS or len(self._changes) <= _SYNC_EACH_UP_TO
         for number, change in enumerate(self._changes):
+            _require_replaceable(change)
             if change.after is not None and is_file(change.after) and not _keeps_links(change):
                 home = next((folder for folder in folders_above(change.path) if folder not in made), "")
                 draft = self._drafts[change.path] = self._draft(home, number)
@@ -136,6 +137,12 @@ class Swap:
         if not same_data(current, change.before):
             raise BridgeError("conflict", phrase("edit.changed_meanwhile", path=quoted(change.path)))
         return True
+
+
+def _require_replaceable(change: Change) -> None:
+    """Windows neither replaces nor deletes a read-only file, and so could not clear away its draft either."""
+    if _WINDOWS and change.before and stat.S_ISREG(change.before.mode) and not change.before.mode & stat.S_IWUSR:
+        raise BridgeError("permission_denied", phrase("edit.read_only", path=quoted(change.path)))
 
 
 def _clears(change: Change) -> bool:

@@ -124,9 +124,18 @@ class IdentityTest(HistoryCase):
             self.patch(update("f", "-a", "+b"))
         self.assertEqual({path: entry[0] for path, entry in tree(self.project).items()}, {"f": b"b\n"})
 
+    def test_a_read_only_file_stays_read_only_and_on_windows_unchanged(self):
+        self.write({"f": "a\n"})
+        (self.project / "f").chmod(0o444)
+        if os.name == "nt":
+            self.refused("permission_denied", self.patch, update("f", "-a", "+b"))
+        else:
+            self.patch(update("f", "-a", "+b"))
+            self.assertEqual(tree(self.project), {"f": (b"b\n", 0o444)})
+
     @posix_only
     def test_modes_survive_an_edit_and_a_move(self):
-        for mode in (0o755, 0o600, 0o444, 0o2775):
+        for mode in (0o755, 0o600, 0o2775):
             self.write({"f": "a\n"})
             (self.project / "f").chmod(mode)
             self.patch(update("f", f"*** Move to: {mode}", "-a", "+b"))

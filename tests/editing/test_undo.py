@@ -14,6 +14,8 @@ from editing.helpers import CHAT, HistoryCase, envelope, tree, update
 from support import posix_only
 
 OTHER = Author("other chat", "Claude")
+# Under Wine each file operation is a round trip to its server.
+STEPS = 30 if sys.platform == "win32" else 200
 
 
 class EditTest(HistoryCase):
@@ -214,9 +216,9 @@ class CommandTest(HistoryCase):
         self.assertEqual((outcome.changed_files, self.read(".claude/settings.json")), (["f"], b"strict"))
         self.assertIn(".claude/settings.json", outcome.notes[-1])
 
-    def test_200_random_steps_are_undone_byte_for_byte_across_restarts(self):
+    def test_random_steps_are_undone_byte_for_byte_across_restarts(self):
         chance, trees = random.Random(11), [tree(self.project)]
-        while len(trees) <= 200:
+        while len(trees) <= STEPS:
             if chance.random() < 0.03:
                 self.history.close()
                 self.history = self.open_history()

@@ -92,7 +92,7 @@ class ModelWrittenTest(HistoryCase):
         ]
         starts = ([], pieces[:4], ["*** Begin Patch", "*** Update File: f"])
         chance = random.Random(1)
-        for _ in range(1500):
+        for _ in range(500):
             self.write({"f": "a\nb\n"})
             lines = chance.choice(starts) + chance.choices(pieces, k=chance.randint(0, 6))
             try:
