@@ -1,6 +1,4 @@
-import contextlib
 import re
-import sqlite3
 
 from chatgpt_codex.oauth.pairing import Pairing
 from chatgpt_codex.state.home import State
@@ -34,8 +32,7 @@ class OAuthCase(BridgeCase):
 
     def age(self, table, column, seconds):
         """Move stored times into the past, in place of waiting."""
-        with contextlib.closing(sqlite3.connect(self.state / "state.sqlite", 30)) as database, database:
-            database.execute(f"UPDATE {table} SET {column} = {column} - ?", (seconds,))
+        self.shared.store.execute(f"UPDATE {table} SET {column} = {column} - ?", (seconds,))
 
     def assert_error(self, answer, error, status=400):
         self.assertEqual((answer.status, answer.json().get("error")), (status, error), answer.body)

@@ -107,7 +107,7 @@ class CodexTest(OutsideCase, CodexCase):
         self.sign_in_for(["codex", "mcp", "login", "bridge"])
         search = {"type": "tool_search_call", "execution": "client", "arguments": {"query": "bridge", "limit": 50}}
         read = {"type": "function_call", "namespace": "mcp__bridge", "name": "read_file"}
-        self.model.play(scripted.tool_call(search), scripted._tool({**read, "arguments": '{"path": "a.txt"}'}))
+        self.model.play(scripted.tool_call(search), scripted.tool_call({**read, "arguments": '{"path": "a.txt"}'}))
         command = ["codex", "exec", "--skip-git-repo-check", "Read a.txt."]
         done = subprocess.run(
             command, cwd=self.home, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
