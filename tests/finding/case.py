@@ -1,7 +1,9 @@
 """A workspace's parts in the test's own process, for checks that take thousands of calls."""
 
+import glob
 import os
 import time
+from pathlib import Path
 from unittest import mock
 
 from chatgpt_codex.state.home import State
@@ -47,7 +49,7 @@ class WorkspaceCase(ScratchCase):
         wait_until(lambda: all(signature_of(str(path)).ctime_ns > 0 for path in self.project.rglob("*")), 120)
 
     def segments(self):
-        return sorted(self.state.glob("index/*/*.words"))
+        return sorted(map(Path, glob.glob(f"{glob.escape(str(self.state))}/index/*/*.words")))
 
     def wait_for_index(self, other_than=()):
         """Any search starts a build that is due, and one of a single file costs least."""

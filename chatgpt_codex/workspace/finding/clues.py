@@ -11,6 +11,7 @@ import itertools
 import math
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Optional
 
 Choices = tuple[bytes, ...]
@@ -60,6 +61,7 @@ def of_regex(source: str, flags: int) -> Clues:
     tree = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse").parse(source, flags)
     folded = bool(tree.state.flags & re.IGNORECASE or re.search(r"\(\?[a-zA-Z]*i", source))
     reading = _Reading(tree, folded)
+    reading.spell_out(list(_ungrouped(tree)))
     required = reading.required()
     text = max(required, key=_shortest, default=())
     sieve = Sieve(text, LOWER if folded else None) if text else None
@@ -72,6 +74,11 @@ def of_regex(source: str, flags: int) -> Clues:
 
 def _shortest(choices: Choices) -> int:
     return min(map(len, choices), default=0)
+
+
+def _ungrouped(items: Any) -> Iterator[Any]:
+    for item in items:
+        yield from _ungrouped(item[1][-1]) if item[0].name == "SUBPATTERN" else (item,)
 
 
 class _Reading:
@@ -88,12 +95,17 @@ class _Reading:
         texts = dict.fromkeys(b"".join(atom.text for atom in atoms) for atoms in stretches)
         return [*((text,) for text in texts), *self._branches]
 
+    def spell_out(self, items: list[Any]) -> None:
+        """Join the first branches to what surrounds them: `def (get|set)_` needs `def get_` or `def set_`."""
+        for place, (operator, value) in enumerate(items):
+            if operator.name == "BRANCH" and len(value[1]) <= _MOST_CHOICES:
+                self._branch([[*items[:place], *branch, *items[place + 1 :]] for branch in value[1]])
+                return
+
     def _read(self, items: Any) -> None:
-        for operator, value in items:
+        for operator, value in _ungrouped(items):
             if atom := self._atom(operator.name, value):
                 self.runs[-1].append(atom)
-            elif operator.name == "SUBPATTERN":
-                self._read(value[-1])
             elif operator.name.endswith("_REPEAT") and value[0]:
                 self._repeat(*value)
             elif operator.name not in ("AT", "ASSERT", "ASSERT_NOT"):
@@ -116,7 +128,7 @@ class _Reading:
     def _branch(self, branches: Any) -> None:
         best = [max(_Reading(items, self._folded).required(), key=_shortest, default=()) for items in branches]
         if all(best) and sum(map(len, best)) <= _MOST_CHOICES:
-            self._branches.append(tuple(itertools.chain(*best)))
+            self._branches.append(tuple(dict.fromkeys(itertools.chain(*best))))
 
     def _atom(self, operator: str, value: Any) -> _Atom | None:
         if operator == "LITERAL":

@@ -124,7 +124,7 @@ class Index:
         self._segments, self._homes, self._declined = [], {}, set()
         files = self._inventory.files()
         self._unindexed = set(files)
-        for path in sorted(self._folder.glob("*")):
+        for path in _contents(self._folder):
             self._adopt(path, files)
         self._shrink()
 
@@ -204,13 +204,20 @@ class Index:
         """The indexes of folders that are no longer shared."""
         config = self._state.config.read()
         shared = {self._folder.name, *(_name_for(root_of(config, name)) for name in config.workspaces)}
-        for folder in self._folder.parent.glob("*"):
+        for folder in _contents(self._folder.parent):
             if folder.name not in shared:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
 def _name_for(root: Path) -> str:
     return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+
+
+def _contents(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []
 
 
 def _delete(path: Path) -> None:
