@@ -18,7 +18,7 @@ from chatgpt_codex.relay.tokens import Tokens
 from chatgpt_codex.server.listener import Listener
 from chatgpt_codex.state import channel
 from chatgpt_codex.state.config import format_time
-from chatgpt_codex.tools.caller import Effect
+from chatgpt_codex.state.effects import Effect
 
 
 def register(root: Command) -> None:

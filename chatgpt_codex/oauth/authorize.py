@@ -21,9 +21,9 @@ from chatgpt_codex.oauth.register import MAX_CLIENT_ID, registered_client
 from chatgpt_codex.oauth.site import Site
 from chatgpt_codex.state.activity import Entry
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.throttle import Throttle
-from chatgpt_codex.tools.caller import Effect
 
 _CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.oauth.credentials import digest, mint
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.store import Store
-from chatgpt_codex.tools.caller import Effect
 
 CODE_SECONDS = 300
 ACCESS_SECONDS = 3600

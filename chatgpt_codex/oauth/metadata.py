@@ -5,7 +5,7 @@ from __future__ import annotations
 from chatgpt_codex.oauth.parameters import OFFLINE_ACCESS, implied_by
 from chatgpt_codex.oauth.site import AUTHORIZE, REGISTER, REVOKE, TOKEN
 from chatgpt_codex.state.config import Config
-from chatgpt_codex.tools.caller import Effect
+from chatgpt_codex.state.effects import Effect
 
 GRANT_TYPES = ("authorization_code", "refresh_token")
 

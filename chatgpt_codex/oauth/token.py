@@ -10,7 +10,7 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.oauth.grants import ACCESS_SECONDS, Grant, Grants, Tokens
 from chatgpt_codex.oauth.parameters import Parameters, implied_by, parse_scope, required
 from chatgpt_codex.oauth.site import Site
-from chatgpt_codex.tools.caller import Effect
+from chatgpt_codex.state.effects import Effect
 
 
 def issue_tokens(grants: Grants, site: Site, parameters: Parameters) -> dict[str, object]:

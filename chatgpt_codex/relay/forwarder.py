@@ -15,8 +15,9 @@ from chatgpt_codex.relay.link import Links
 from chatgpt_codex.relay.machines import Machine, Machines
 from chatgpt_codex.relay.protocol import Envelope, decode_reply
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.home import State
-from chatgpt_codex.tools.caller import Caller, Effect
+from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.catalog import all_tools, find_tool
 from chatgpt_codex.tools.chats import Chats
 from chatgpt_codex.tools.declaration import Reply, Tool

@@ -9,9 +9,10 @@ from chatgpt_codex.relay.membership import membership_file
 from chatgpt_codex.relay.protocol import Envelope, encode_reply, parse, proof
 from chatgpt_codex.server.messages import MAX_BODY_BYTES, Request, Response
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.home import State
 from chatgpt_codex.tools.bridge import Bridge
-from chatgpt_codex.tools.caller import Caller, Effect
+from chatgpt_codex.tools.caller import Caller
 
 _CALL_BYTES = 4 * MAX_BODY_BYTES
 """The relay writes the caller's JSON again in ASCII, which can triple it."""

@@ -13,8 +13,9 @@ from chatgpt_codex.oauth.credentials import digest, mint
 from chatgpt_codex.relay.names import checked
 from chatgpt_codex.server.messages import Request
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.store import Store
-from chatgpt_codex.tools.caller import Caller, Effect
+from chatgpt_codex.tools.caller import Caller
 
 _TABLES = (
     """CREATE TABLE relay_tokens (

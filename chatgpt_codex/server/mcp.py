@@ -13,8 +13,9 @@ from chatgpt_codex.server.auth import challenge
 from chatgpt_codex.server.jsonrpc import LEGACY, META, MODERN, Message, RpcError
 from chatgpt_codex.server.messages import MAX_BODY_BYTES, Headers, Request, Response, json_response, parse_json
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.tools.bridge import Invoker
-from chatgpt_codex.tools.caller import Caller, Effect
+from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.catalog import INSTRUCTIONS, find_tool
 from chatgpt_codex.tools.declaration import Tool
 from chatgpt_codex.tools.fit import fit_message

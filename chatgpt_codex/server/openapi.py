@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from chatgpt_codex import __version__
-from chatgpt_codex.tools.caller import Effect
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.tools.catalog import INSTRUCTIONS
 from chatgpt_codex.tools.declaration import Tool
 from chatgpt_codex.tools.schema import Schema, object_schema

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.ids import unknown_id
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.state.workspaces import root_of
 from chatgpt_codex.tools.call import Call
-from chatgpt_codex.tools.caller import Caller, Effect
+from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.catalog import all_tools, core_tools, find_tool
 from chatgpt_codex.tools.chats import Chats
 from chatgpt_codex.tools.declaration import Reply, Tool

@@ -2,24 +2,11 @@
 
 from __future__ import annotations
 
-import enum
 from typing import NamedTuple
 
+from chatgpt_codex.state.effects import Effect
+
 _MAX_CHAT_ID = 200
-
-
-class Effect(enum.Enum):
-    """What a tool can do. The values are also the OAuth scopes, and each implies those before it."""
-
-    READ = "read"
-    WRITE = "write"
-    EXECUTE = "execute"
-
-    def covers(self, other: Effect) -> bool:
-        return _RANKS[self] >= _RANKS[other]
-
-
-_RANKS = {effect: rank for rank, effect in enumerate(Effect)}
 
 
 class Caller(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Optional, TypedDict
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.tools.call import Call
-from chatgpt_codex.tools.caller import Effect
 from chatgpt_codex.tools.declaration import tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.budget import CALL_SECONDS, CONTENT_BYTES, cost

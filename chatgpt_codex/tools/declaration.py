@@ -12,7 +12,8 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.tools.caller import Caller, Effect
+from chatgpt_codex.state.effects import Effect
+from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.schema import Schema, object_schema, schema_of, validate
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from typing import Annotated, Optional, TypedDict
 
 from chatgpt_codex.state.config import format_time
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.tools.call import Call
-from chatgpt_codex.tools.caller import Effect
 from chatgpt_codex.tools.declaration import tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.budget import CONTENT_BYTES

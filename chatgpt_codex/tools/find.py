@@ -4,8 +4,8 @@ import itertools
 from typing import Annotated, Optional
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.tools.call import Call
-from chatgpt_codex.tools.caller import Effect
 from chatgpt_codex.tools.declaration import tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.finding.shapes import Entry, Found, Listed, Match, Share

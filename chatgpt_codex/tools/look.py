@@ -4,8 +4,8 @@ import sys
 from typing import Annotated, Optional, TypedDict, cast
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.tools.call import Call
-from chatgpt_codex.tools.caller import Effect
 from chatgpt_codex.tools.declaration import Image, tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.reading.render import render

@@ -11,9 +11,9 @@ from chatgpt_codex.planner.ledger import Ledger
 from chatgpt_codex.planner.records import Check, Ending, Landing, Profile, Step, Task, Usage, Validation
 from chatgpt_codex.planner.reports import GateReport, RunReport, StepReport, gate_report, run_report, step_report
 from chatgpt_codex.state.config import format_time
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.ids import unknown_id
 from chatgpt_codex.tools.call import Call
-from chatgpt_codex.tools.caller import Effect
 from chatgpt_codex.tools.declaration import tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.budget import CONTENT_BYTES, cost
