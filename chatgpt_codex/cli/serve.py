@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib
 import sqlite3
-import time
 from pathlib import Path
 
 from chatgpt_codex.cli import route
@@ -66,7 +65,7 @@ def _run(session: Session, bridge: Bridge, listener: Listener) -> None:
         serving = Serving(session, bridge, feed.add, [])
         pending = [name for name in _COMPANIONS if not _start_companion(stack, name, serving)]
         while pending:
-            time.sleep(_RETRY_SECONDS)
+            wait_for_stop(_RETRY_SECONDS)
             pending = [name for name in pending if not _start_companion(stack, name, serving)]
         wait_for_stop()
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import signal
-import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from typing import NamedTuple
 from chatgpt_codex.cli.feed import Feed
 from chatgpt_codex.cli.session import Session
 from chatgpt_codex.tools.bridge import Bridge
+
+_stopping = threading.Event()
 
 
 class Serving(NamedTuple):
@@ -31,9 +34,9 @@ def foreground(session: Session) -> Iterator[Feed]:
     stops = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
     def leave(*_: object) -> None:
-        for number in stops:
-            signal.signal(number, lambda *_: None)
-        raise KeyboardInterrupt
+        if not _stopping.is_set():
+            _stopping.set()
+            raise KeyboardInterrupt
 
     for number in stops:
         # `nohup` asks that a closed terminal be ignored.
@@ -44,7 +47,11 @@ def foreground(session: Session) -> Iterator[Feed]:
         yield feed
 
 
-def wait_for_stop() -> None:
-    # Windows delivers a break signal only between sleeps.
-    while True:
-        time.sleep(0.5 if sys.platform == "win32" else 3600)
+def wait_for_stop(seconds: float = math.inf) -> None:
+    """Also notices a signal whose exception was lost, as one is inside a destructor or an import's clean-up."""
+    deadline = time.monotonic() + seconds
+    while not _stopping.is_set():
+        if time.monotonic() >= deadline:
+            return
+        time.sleep(0.5)
+    raise KeyboardInterrupt

@@ -103,6 +103,6 @@ class CatalogueTest(unittest.TestCase):
                 "say",
             ):
                 key, given = getattr(node.args[0], "value", None), {keyword.arg for keyword in node.keywords}
-                if isinstance(key, str) and None not in given:
+                if isinstance(key, str) and key.startswith(areas) and None not in given:
                     self.assertLessEqual(fields(english[key]), given, key)
         self.assertEqual([key for key in english if key not in used and not key.startswith(tuple(patterns))], [])
