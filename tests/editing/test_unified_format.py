@@ -1,8 +1,8 @@
 """Unified diffs, as models write them and as git does."""
 
-import os
 import random
 import shutil
+import sys
 
 from chatgpt_codex.errors import BridgeError
 from editing.helpers import HistoryCase, tree
@@ -112,7 +112,7 @@ class GitWrittenTest(HistoryCase):
         '中 "q"\t.md',
         "a/x",
         "b/x",
-        os.fsdecode(b"\xe9"),
+        "\udce9" if sys.platform == "linux" else "é",
     )
     LINES = (b"a", b"b", b"", b"-- x", b"++ y", b"@@ z", b"caf\xe9", b"\\ no", b"\x0c", b"c\rd", "中".encode(), b"```")
 
