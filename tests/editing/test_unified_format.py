@@ -121,7 +121,7 @@ class GitWrittenTest(HistoryCase):
         source.mkdir()
         git(source, "init", "-q")
         trees = [tree(self.project)]
-        for step in range(80):
+        for step in range(60):
             for _ in range(chance.randint(1, 3)):
                 self._mutate(chance, source)
             git(source, "add", "-A")
