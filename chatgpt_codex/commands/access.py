@@ -49,3 +49,21 @@ def stamp(path: str | os.PathLike[str]) -> tuple[int, ...]:
     except OSError:
         return ()
     return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
+def mode_of(path: str | os.PathLike[str]) -> int:
+    """Zero if nothing is there. Being unable to look is an error: a command may have closed a folder on the way."""
+    try:
+        return os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+
+
+def reopen(folder: str | os.PathLike[str]) -> bool:
+    """Undo a command's closing of `folder`, as the next could too. False if it is closed and someone else's."""
+    if not os.access(folder, os.R_OK | os.X_OK):
+        try:
+            os.chmod(folder, mode_of(folder) | 0o500)
+        except PermissionError:
+            return False
+    return True

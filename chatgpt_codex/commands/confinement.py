@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from chatgpt_codex.commands.access import Access, Rules, access_around, access_to, parents
-from chatgpt_codex.commands.repository import committed_versions, git_config, git_settings
+from chatgpt_codex.commands.access import Access, Rules, access_around, access_to, mode_of, parents
+from chatgpt_codex.commands.repository import committed_versions, git_config, git_settings, is_harmless
 from chatgpt_codex.commands.scratch import Scratch, prepare_scratch
 from chatgpt_codex.commands.survey import survey
 from chatgpt_codex.commands.toolchains import Toolchains, credentials_in, find_toolchains
@@ -77,16 +78,21 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
     rules.update({str(scratch.home): Access.WRITE, str(scratch.temp): Access.WRITE, str(scratch.given): Access.READ})
     rules.update(dict.fromkeys(map(str, state.private_paths), Access.NONE))
 
-    guarded = survey(workspace, scratch, root)
+    guarded, made = survey(workspace, scratch, root)
     secrets, stand_ins = _secrets(state, workspace, root, repository, guarded)
     rules.update((str(root / name), Access.NONE) for name in secrets)
 
     git_folders = [root / ".git", *(Path(path, ".git") for path in allowed.writable_folders)]
     git_folders += [repository.common_dir] if repository and repository.top == root else []
-    settings = _settings(root, guarded, git_folders, allowed)
+    settings = _settings(root, _without_plain(root, guarded, made), git_folders, allowed.tool_settings)
     protected = [os.path.realpath(path) if target else path for path, target in settings.items()]
-    rules.update({p: Access.READ for p in protected if access_to(rules, p) is Access.WRITE and os.path.exists(p)})
+    rules.update({p: Access.READ for p in protected if access_to(rules, p) is Access.WRITE and mode_of(p)})
     private = [name for name in guarded.secrets if root / name in state.private_paths]
+
+    def find_settings() -> dict[str, str]:
+        now, found = state.permissions.read().of(workspace.name), survey(workspace, scratch, root, running=True)
+        return _settings(root, found.guarded, git_folders, allowed.tool_settings or now.tool_settings)
+
     return Confinement(
         workspace=workspace.name,
         root=root,
@@ -97,9 +103,9 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
         git_config=git_config(state, scratch, workspace.root, [*secrets, *private]),
         aliases={path: real for path, real in toolchains.readable.items() if path != real},
         secrets=secrets,
-        stand_ins={str(root / n): scratch.give("tracked", held) for n, held in stand_ins.items()},
+        stand_ins={str(root / n): scratch.give("tracked", data) for n, data in stand_ins.items()},
         settings=settings,
-        find_settings=lambda: _settings(root, survey(workspace, scratch, root), git_folders, allowed),
+        find_settings=find_settings,
     )
 
 
@@ -157,15 +163,21 @@ def _files_in(root: Path, top: str) -> Iterator[str]:
     return (path.relative_to(root).as_posix() for path in paths if not path.is_symlink() and not path.is_dir())
 
 
-def _settings(root: Path, guarded: Guarded, git_folders: Sequence[Path], allowed: Allowed) -> dict[str, str]:
+def _without_plain(root: Path, guarded: Guarded, made: Sequence[str]) -> Guarded:
+    """No mount holds a nested repository that a command made and left plain, so that another can delete it."""
+    plain = {name for name in made if all(map(is_harmless, git_settings(str(root / name))))}
+    return guarded._replace(repositories=tuple(set(guarded.repositories) - plain))
+
+
+def _settings(root: Path, guarded: Guarded, git_folders: Sequence[Path], tools_open: bool) -> dict[str, str]:
     markers = {*map(str, git_folders), *(str(root / name) for name in guarded.repositories)}
     paths = [path for marker in markers for path in git_settings(marker)]
-    if not allowed.tool_settings:
+    if not tools_open:
         paths += (str(root / name) for name in guarded.settings)
         # A link named `.vscode` would make settings of files that go by other names.
         paths += filter(os.path.islink, {os.path.join(root, name.partition("/")[0]) for name in TOOL_SETTINGS})
     found = {}
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
-            found[path] = os.readlink(path) if os.path.islink(path) else ""
+            found[path] = os.readlink(path) if stat.S_ISLNK(mode_of(path)) else ""
     return found

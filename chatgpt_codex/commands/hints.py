@@ -94,7 +94,10 @@ def _outside(state: State, confinement: Confinement, cwd: Path, line: str) -> It
                 f"--writable-folder {shlex.quote(folder)}",
             )
         elif access is Access.NONE and exists:
-            yield f"`{path}` is outside the workspace", f"--folder {shlex.quote(path if folder == home else folder)}"
+            yield (
+                f"`{path}` is outside the workspace",
+                f"--folder {shlex.quote(path if is_within(home, folder) or '/.' in path else folder)}",
+            )
         elif access is Access.NONE and os.path.isdir(folder) and folder not in ("/", "/tmp", home):
             yield f"`{folder}` is outside the workspace", f"--writable-folder {shlex.quote(folder)}"
 

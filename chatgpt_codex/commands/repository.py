@@ -6,11 +6,12 @@ import functools
 import io
 import os
 import re
+import stat
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chatgpt_codex.commands.access import stamp
+from chatgpt_codex.commands.access import mode_of, reopen, stamp
 from chatgpt_codex.commands.scratch import Scratch
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.home import State
@@ -34,7 +35,7 @@ _HARMLESS_LINE = re.compile(
 def git_settings(marker: str, depth: int = 0) -> Iterator[str]:
     """The settings that exist in a `.git`, its submodules and its work trees. A `.git` file or link is one itself."""
     if not _is_folder(marker):
-        yield from [marker] if os.path.lexists(marker) else []
+        yield from [marker] if mode_of(marker) else []
         return
     names = _list(marker)
     yield from (os.path.join(marker, name) for name in _SETTINGS if name in names)
@@ -130,11 +131,11 @@ def _config_folder() -> Path:
 
 
 def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
+    return stat.S_ISDIR(mode_of(path))
 
 
 def _list(folder: str) -> list[str]:
     try:
-        return os.listdir(folder)
-    except OSError:
+        return os.listdir(folder) if reopen(folder) else []
+    except (FileNotFoundError, NotADirectoryError):
         return []

@@ -7,32 +7,50 @@ next survey overlooks the secrets in it.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
+import stat
 from pathlib import Path
+from typing import NamedTuple
 
+from chatgpt_codex.commands.access import mode_of, reopen
 from chatgpt_codex.commands.scratch import Scratch
 from chatgpt_codex.state.document import Document, Fields
 from chatgpt_codex.workspace.inventory import Guarded
 from chatgpt_codex.workspace.tools import WorkspaceTools
 
 
-def survey(workspace: WorkspaceTools, scratch: Scratch, root: Path) -> Guarded:
+class Survey(NamedTuple):
+    guarded: Guarded
+    made: tuple[str, ...]
+    """The repositories that appeared while a command ran, such as a build's downloads."""
+
+
+def survey(workspace: WorkspaceTools, scratch: Scratch, root: Path, running: bool = False) -> Survey:
     """Under `root`: the workspace's folder, or a work tree, which as a copy of it holds the same names."""
     document = Document(scratch.temp.with_name("guarded.json"), _parse)
-    remembered, found = document.read(), workspace.inventory.guarded()
-    if found != remembered:
-        lost = Guarded(*(_existing(workspace.root, set(old) - set(new)) for old, new in zip(remembered, found)))
-        secrets = tuple(n for n in lost.secrets if workspace.paths.is_hidden(n, os.path.isdir(workspace.root / n)))
-        found = Guarded(*(tuple(sorted(old + new)) for old, new in zip(lost._replace(secrets=secrets), found)))
-    if found != remembered:
+    known = document.read()
+    guarded = _with_overlooked(workspace, known.guarded)
+    new = set(guarded.repositories) - set(known.guarded.repositories) if running else set()
+    found = Survey(guarded, tuple(name for name in guarded.repositories if name in new or name in known.made))
+    if found != known:
         # A full disk must not stop the command that could free it.
         with contextlib.suppress(OSError), document.edit() as raw:
-            raw.update(found._asdict())
-    return found if root == workspace.root else Guarded(*(_existing(root, set(names)) for names in found))
+            raw.update(guarded._asdict(), made=found.made)
+    return found if root == workspace.root else Survey(Guarded(*(_existing(root, set(n)) for n in guarded)), ())
 
 
-def _parse(fields: Fields) -> Guarded:
-    return Guarded(*map(fields.texts, Guarded._fields))
+def _parse(fields: Fields) -> Survey:
+    return Survey(Guarded(*map(fields.texts, Guarded._fields)), fields.texts("made"))
+
+
+def _with_overlooked(workspace: WorkspaceTools, known: Guarded) -> Guarded:
+    root, found = workspace.root, workspace.inventory.guarded()
+    # Looking for each one also opens the way to it again.
+    still = (_existing(root, set(names)) for names in known)
+    lost = Guarded(*(tuple(set(old) - set(new)) for old, new in zip(still, found)))
+    secrets = tuple(name for name in lost.secrets if workspace.paths.is_hidden(name, os.path.isdir(root / name)))
+    return Guarded(*(tuple(sorted(old + new)) for old, new in zip(lost._replace(secrets=secrets), found)))
 
 
 def _existing(root: Path, names: set[str]) -> tuple[str, ...]:
@@ -40,13 +58,8 @@ def _existing(root: Path, names: set[str]) -> tuple[str, ...]:
 
 
 def _exists(root: Path, name: str) -> bool:
-    """A closed folder on the way is opened again, as the command could do that too."""
-    for folder in (root / parent for parent in reversed(Path(name).parents)):
-        if folder.is_symlink() or not folder.is_dir():
-            return False
-        if not os.access(folder, os.R_OK | os.X_OK):
-            with contextlib.suppress(PermissionError):
-                folder.chmod(folder.stat().st_mode | 0o500)
-        if not os.access(folder, os.X_OK):
-            return False
-    return os.path.lexists(root / name)
+    above = itertools.accumulate([str(root), *name.split("/")[:-1]], os.path.join)
+    return (
+        all(stat.S_ISDIR(mode_of(folder)) and reopen(folder) for folder in above)
+        and mode_of(os.path.join(root, name)) != 0
+    )

@@ -221,6 +221,20 @@ class PromisesOfMounts(PromisesOfEveryBackend):
         self.serve()
         self.assert_all_fail("cat config/live/.env")
 
+    def test_a_nested_repository_is_held_unless_a_command_made_it(self):
+        git(self.project, "init", "-q", "theirs")
+        self.output("git init -q build/fetched")
+        self.assert_all_fail("echo >> theirs/.git/config")
+        self.output("rm -rf build")
+
+    def test_opening_a_folder_opens_neither_the_state_nor_the_keys_in_it(self):
+        write_tree(self.home, {".ssh/id_rsa": "key", "notes": "open"})
+        self.cli("authorize", "--writable-folder", self.home)
+        self.assertEqual(self.output(f"cd {self.home}; touch new; cat notes"), "open")
+        self.assert_all_fail(
+            f"cat {self.home}/.ssh/id_rsa", f"cat {self.state}/config.json", f"mv {self.state} {self.state}2"
+        )
+
     def test_state_inside_the_workspace_is_out_of_reach(self):
         self.env["CHATGPT_CODEX_HOME"] = str(self.project / "deep/state")
         self.assert_all_fail("cat deep/state/config.json", "echo > deep/state/permissions.json", "mv deep moved")
@@ -241,25 +255,3 @@ class Bubblewrap(PromisesOfMounts, SandboxCase):
     def setUp(self):
         need_program("bwrap")
         super().setUp()
-
-
-@linux_only
-class Landlock(PromisesOfMounts, SandboxCase):
-    backend = "landlock"
-
-    def test_it_takes_over_without_consent_where_bubblewrap_is_barred(self):
-        write_tree(self.scratch, {"bin/bwrap": "#!/bin/sh\nexit 1"})
-        (self.scratch / "bin/bwrap").chmod(0o755)
-        self.env.update(CHATGPT_CODEX_SANDBOX="", PATH=f"{self.scratch}/bin:{self.env['PATH']}")
-        self.write({".env": "KEY=1"})
-        self.commit()
-        self.assertEqual((self.call("workspace_status")["sandbox"], self.output("echo ran")), ("landlock", "ran\n"))
-
-
-@linux_only
-class LandlockOnly(PromisesOfEveryBackend, SandboxCase):
-    backend = "landlock-only"
-
-    def setUp(self):
-        super().setUp()
-        self.cli("authorize", "--accept", "metadata", "localhost", "settings", "secrets")

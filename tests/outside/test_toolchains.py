@@ -77,8 +77,10 @@ class Toolchains(BridgeCase):
             while job["running"]:
                 job = self.call("read_job", job_id=job["job_id"])
             self.assertEqual((job["exit_code"], sign in job["output"]), (0, True), job)
-        self.call("exec_command", command="chmod 000 config")
-        self.assertNotIn("hunter2", self.call("exec_command", command="chmod 755 config; cat config/.env")["output"])
+        for _ in range(5):
+            self.call("exec_command", command="chmod 000 config .git")
+            result = self.call("exec_command", command="chmod 755 config .git; cat config/.env || echo >> .git/config")
+            self.assertRegex(result["output"], "^cat: .*Permission denied\n.*Read-only file system\n$")
 
     def serve_as_ordinary_user(self):
         if os.geteuid():

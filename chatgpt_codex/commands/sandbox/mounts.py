@@ -12,7 +12,7 @@ import stat
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from chatgpt_codex.commands.access import Access, access_around, access_to, is_within, parents
+from chatgpt_codex.commands.access import Access, access_around, access_to, is_within, mode_of, parents
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.errors import BridgeError
 
@@ -59,9 +59,9 @@ def _from_rules(confinement: Confinement) -> Iterator[Step]:
             yield Step("write", temp_folder(confinement), path)
         elif access is not Access.NONE:
             yield Step("write" if access is Access.WRITE else "read", path, path)
-        elif os.path.isdir(path):
+        elif stat.S_ISDIR(mode := mode_of(path)):
             yield Step("empty", path)
-        elif os.path.exists(path):
+        elif mode and not stat.S_ISLNK(mode):
             # The mount forbids devices, so opening this one is refused rather than giving an empty file.
             yield Step("read", path, confinement.stand_ins.get(path, os.devnull))
 
