@@ -39,10 +39,10 @@ class WorkspaceCase(ScratchCase):
     def found(self, text, **options):
         return [(match["path"], match["line"]) for match in self.search(text, **options)["matches"]]
 
-    def fill(self):
+    def fill(self, count=210):
         """Enough files for an index. They are registered, as the index of an unshared folder is removed."""
         self.cli("channel", "register", "--workspace", self.project)
-        self.write({f"filler/{number}.txt": f"filler {number}\n" for number in range(210)})
+        self.write({f"filler/{number}.txt": f"filler {number}\n" for number in range(count)})
 
     def wait_until_vouched_for(self):
         """Until a clock tick has passed, each look at a new file counts as a change."""

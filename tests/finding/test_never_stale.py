@@ -114,15 +114,16 @@ class Mischief:
 
 
 class WithEvents(WorkspaceCase):
+    @mock.patch.multiple("chatgpt_codex.workspace.finding.index", FEWEST_FILES=1, _DUE_FILES=4)
     def test_after_any_changes_it_agrees_with_a_plain_scan(self):
         dice = random.Random(1)
         mischief = Mischief(self.project, dice)
-        self.fill()
+        self.fill(3)
         for _ in range(30):
             mischief.write()
         self.wait_for_index()
         before, generation = plain_scan(self.project), self.inventory.survey()
-        for step in range(120):
+        for step in range(200):
             for _ in range(dice.randint(1, 5)):
                 mischief.strike()
                 dice.choice([self.inventory.listing, self.inventory.guarded, *[int] * 6])()
