@@ -16,8 +16,8 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.server.application import RESOURCE_METADATA
 from chatgpt_codex.server.origins import LOOPBACK_NAMES, host_name
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.route_health import Health, read_health
 from chatgpt_codex.tunnel import probe
-from chatgpt_codex.tunnel.health import Health, read_health
 
 _STARTING_SECONDS = 90
 _LIST_ONE_FILE = {"name": "list_files", "arguments": {"max_results": 1}}

@@ -14,8 +14,8 @@ from chatgpt_codex.cli.workspace import workspace_lines
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.server.openapi import openapi_document
+from chatgpt_codex.state.route_health import read_health
 from chatgpt_codex.tools.bridge import Bridge
-from chatgpt_codex.tunnel.health import read_health
 from chatgpt_codex.tunnel.memory import drop_dead_address
 
 

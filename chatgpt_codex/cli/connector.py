@@ -15,7 +15,7 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.oauth.client import is_loopback
 from chatgpt_codex.relay.membership import Membership, membership_file
 from chatgpt_codex.state.home import State
-from chatgpt_codex.tunnel.health import machine_address
+from chatgpt_codex.state.route_health import machine_address
 
 if TYPE_CHECKING:
     from chatgpt_codex.relay.connector import Connector

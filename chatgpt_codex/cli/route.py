@@ -13,8 +13,8 @@ from chatgpt_codex.cli.session import Session
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state import channel, permissions
 from chatgpt_codex.state.config import is_base_url
+from chatgpt_codex.state.route_health import clear_health
 from chatgpt_codex.tunnel import memory
-from chatgpt_codex.tunnel.health import clear_health
 from chatgpt_codex.tunnel.memory import NO_ROUTE, Choice
 
 _DOMAIN = r"(?i)(?:[a-z0-9][a-z0-9-]{0,62}\.){1,8}[a-z0-9-]{2,63}"

@@ -12,8 +12,8 @@ from chatgpt_codex.planner.reports import step_report
 from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.document import Fields
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.route_health import read_health
 from chatgpt_codex.tools.bridge import Bridge
-from chatgpt_codex.tunnel.health import read_health
 
 Entries = list[dict[str, object]]
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.route_health import Health, clear_health, write_health
 from chatgpt_codex.tunnel import memory
 from chatgpt_codex.tunnel.child import Child
 from chatgpt_codex.tunnel.endpoint import endpoint
-from chatgpt_codex.tunnel.health import Health, clear_health, write_health
 from chatgpt_codex.tunnel.providers import stable_offer
 from chatgpt_codex.tunnel.route import Route
 

@@ -6,8 +6,8 @@ from unittest import mock
 
 from chatgpt_codex import outbound
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.route_health import machine_address
 from chatgpt_codex.tunnel import service
-from chatgpt_codex.tunnel.health import machine_address
 from support import BridgeCase, need_program, wait_until
 from support.sshd import Sshd
 from support.tls import TlsProxy, free_port

@@ -5,7 +5,7 @@ from pathlib import Path
 from chatgpt_codex.relay.connector import Connector
 from chatgpt_codex.relay.machines import Machines
 from chatgpt_codex.state.home import State
-from chatgpt_codex.tunnel.health import machine_address
+from chatgpt_codex.state.route_health import machine_address
 from support.bridge import BridgeCase
 from support.scratch import write_tree
 
