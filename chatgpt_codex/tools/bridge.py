@@ -12,6 +12,7 @@ from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.ids import unknown_id
+from chatgpt_codex.state.lazy import close_made, lazy
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.state.workspaces import root_of
 from chatgpt_codex.tools.call import Call
@@ -40,15 +41,13 @@ class Invoker(Protocol):
 
 
 class Bridge:
-    """Owns the long-lived parts. Each is imported and made on first use, so that start-up pays for none."""
+    """Owns the long-lived parts."""
 
     def __init__(self, state: State) -> None:
         self.state = state
         self.chats = Chats(state.store)
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._workspaces: dict[tuple[str, str], WorkspaceTools] = {}
-        self._executor: CommandExecutor | None = None
-        self._planner: Planner | None = None
 
     def tools(self) -> list[Tool]:
         from chatgpt_codex.codex.binary import find_codex
@@ -80,29 +79,23 @@ class Bridge:
         workspace.require_folder()
         return workspace
 
-    @property
+    @lazy
     def executor(self) -> CommandExecutor:
-        with self._lock:
-            if self._executor is None:
-                from chatgpt_codex.commands.executor import CommandExecutor
+        from chatgpt_codex.commands.executor import CommandExecutor
 
-                self._executor = CommandExecutor(self.state)
-            return self._executor
+        return CommandExecutor(self.state)
 
-    @property
+    @lazy
     def planner(self) -> Planner:
-        with self._lock:
-            if self._planner is None:
-                from chatgpt_codex.planner.planner import Planner
+        from chatgpt_codex.planner.planner import Planner
 
-                self._planner = Planner(self.state, self.executor, self.workspace)
-            return self._planner
+        return Planner(self.state, self.executor, self.workspace)
 
     def close(self) -> None:
         """End every process that the bridge started."""
-        for part in (self._planner, self._executor, *self._workspaces.values()):
-            if part is not None:
-                part.close()
+        close_made(self, "planner", "executor")
+        for workspace in list(self._workspaces.values()):
+            workspace.close()
 
     def _place(self, config: Config, caller: Caller, tool: Tool, arguments: Mapping[str, Any]) -> str:
         named = arguments.get("workspace")

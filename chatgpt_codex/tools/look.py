@@ -10,8 +10,7 @@ from chatgpt_codex.tools.declaration import Image, tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.reading.render import render
 from chatgpt_codex.workspace.reading.shapes import Entry, Request
-from chatgpt_codex.workspace.status.git_state import GitState
-from chatgpt_codex.workspace.status.overview import Summary
+from chatgpt_codex.workspace.status.shapes import GitState, Summary
 
 _MOST_FILES = 100
 _COMMAND_CHARACTERS = 80
@@ -124,7 +123,7 @@ def read_file(
     given = zip(Request.__annotations__, (path, start_line, end_line, start_column, symbol, encoding))
     own = cast(Request, {name: value for name, value in given if value is not None})
     workspace = call.workspace
-    reader = Reader(workspace.paths, workspace.searcher.files_holding, call.deadline)
+    reader = Reader(workspace.paths, lambda *search: workspace.searcher.files_holding(*search), call.deadline)
     entries = reader.read_one(own) if files is None else reader.read_many(_batch(own, files))
     call.images.extend(Image(*image) for image in reader.images)
     return {"files": entries}

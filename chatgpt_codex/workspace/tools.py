@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.home import State
-from chatgpt_codex.workspace.history import History
-from chatgpt_codex.workspace.inventory import Inventory
+from chatgpt_codex.state.lazy import close_made, lazy
 from chatgpt_codex.workspace.paths import PathSandbox
-from chatgpt_codex.workspace.search import Searcher
-from chatgpt_codex.workspace.status.overview import Overview
+
+if TYPE_CHECKING:
+    from chatgpt_codex.workspace.history import History
+    from chatgpt_codex.workspace.inventory import Inventory
+    from chatgpt_codex.workspace.search import Searcher
+    from chatgpt_codex.workspace.status.overview import Overview
 
 
 class WorkspaceTools:
@@ -19,16 +23,35 @@ class WorkspaceTools:
         self.name = name
         self.root = root
         self.paths = PathSandbox(root, state.private_paths, lambda: state.permissions.read().of(name))
-        self.inventory = Inventory(self.paths)
-        self.searcher = Searcher(self.paths, self.inventory, state)
-        self.overview = Overview(self.paths, self.inventory)
-        self.history = History(self.paths, self.inventory, state)
+        self._state = state
+
+    @lazy
+    def inventory(self) -> Inventory:
+        from chatgpt_codex.workspace.inventory import Inventory
+
+        return Inventory(self.paths)
+
+    @lazy
+    def searcher(self) -> Searcher:
+        from chatgpt_codex.workspace.search import Searcher
+
+        return Searcher(self.paths, self.inventory, self._state)
+
+    @lazy
+    def overview(self) -> Overview:
+        from chatgpt_codex.workspace.status.overview import Overview
+
+        return Overview(self.paths, self.inventory)
+
+    @lazy
+    def history(self) -> History:
+        from chatgpt_codex.workspace.history import History
+
+        return History(self.paths, self.inventory, self._state)
 
     def require_folder(self) -> None:
         if not self.root.is_dir():
             raise BridgeError("workspace_missing", phrase("workspace.missing", name=self.name))
 
     def close(self) -> None:
-        self.history.close()
-        self.searcher.close()
-        self.inventory.close()
+        close_made(self, "history", "searcher", "inventory")

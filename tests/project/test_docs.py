@@ -84,16 +84,19 @@ class ManualTest(unittest.TestCase):
 
 
 class CatalogueTest(unittest.TestCase):
+    maxDiff = None
+
     def test_both_catalogues_have_the_same_entries_and_fields(self):
         english, chinese = ({key: fields(text) for key, text in entries(name).items()} for name in ("en", "zh"))
         self.assertEqual(english, chinese)
 
     def test_the_code_and_the_catalogues_name_the_same_entries(self):
-        english, used, patterns = entries("en"), set(), []
+        english, used, patterns = entries("en"), set(), ["page."]  # The console's script names these.
         areas = tuple({key.partition(".")[0] + "." for key in english})
         for node in (node for path in PACKAGE.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 used.add(node.value)
+                patterns += [node.value] * (node.value.startswith(areas) and node.value[-1] in "._")
             elif isinstance(node, ast.JoinedStr) and str(getattr(next(iter(node.values), ""), "value", "")).startswith(
                 areas
             ):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.repository import Repository, find_repository, read_small
 from chatgpt_codex.workspace.sensitive import Rules
 from chatgpt_codex.workspace.signatures import signature_of
+from chatgpt_codex.workspace.status.shapes import GitState
 from chatgpt_codex.workspace.text import show
 
 if TYPE_CHECKING:
@@ -20,17 +21,6 @@ _MOST_PATHSPECS = 50
 _SECONDS = 10
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
 _LOG = ("log", "-5", "--format=%h %<(72,trunc)%s", "--encoding=UTF-8", "--")
-
-
-class _GitState(TypedDict):
-    branch: str
-    dirty: list[str]
-    dirty_count: int
-    commits: list[str]
-
-
-class GitState(_GitState, total=False):
-    problem: str
 
 
 class GitWatch:

@@ -4,29 +4,18 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import Optional, TypedDict
 
 from chatgpt_codex.workspace.inventory import Inventory
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.status import project, tree
-from chatgpt_codex.workspace.status.git_state import GitState, GitWatch
+from chatgpt_codex.workspace.status.git_state import GitWatch
+from chatgpt_codex.workspace.status.shapes import Summary
 from chatgpt_codex.workspace.text import show
 
 _SPARE_SECONDS = 25
 """What counting files leaves of a call's time, for git."""
 _MOST_INSTRUCTION_FILES = 5
 _NESTED_INSTRUCTIONS = tuple("/" + name for name in project.INSTRUCTION_FILES)
-
-
-class Summary(TypedDict):
-    file_count: int
-    tree: str
-    git: Optional[GitState]
-    instructions: Optional[project.Instructions]
-    more_instructions: list[str]
-    skills: list[str]
-    test_command: Optional[str]
-    virtual_environment: Optional[str]
 
 
 class Overview:

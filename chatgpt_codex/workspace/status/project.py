@@ -7,10 +7,10 @@ import os
 import re
 import sys
 from collections.abc import Collection
-from typing import Optional, TypedDict
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.status.shapes import Instructions
 from chatgpt_codex.workspace.text import codec_of, show
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -36,12 +36,6 @@ _TEST_COMMANDS = {
     "deno.json": "deno test",
     ".rspec": "bundle exec rspec",
 }
-
-
-class Instructions(TypedDict):
-    path: str
-    content: str
-    next_line: Optional[int]
 
 
 def instructions(paths: PathSandbox) -> Instructions | None:
