@@ -101,9 +101,9 @@ class Profile(NamedTuple):
         # A folder with a rule of its own cannot be renamed.
         rules = {**dict.fromkeys(self.confinement.pinned, Access.WRITE), **self.confinement.rules}
         rules.update({path: Access.READ for path in rules if rules[path] is Access.WRITE and not self._writes(path)})
-        # What is out of reach anyway must not be denied too. A denial inside another breaks Codex's sandbox, and one
-        # of the state folder would keep the worktree even from a command that the owner lets out.
-        rules = {path: own for path, own in rules.items() if {own, access_around(rules, path)} != {Access.NONE}}
+        # A rule that changes nothing is left out. Each costs time, a denial inside another breaks Codex's sandbox, and
+        # denying the state folder would keep the worktree even from a command that the owner lets out.
+        rules = {p: own for p, own in rules.items() if own is Access.WRITE or own is not access_around(rules, p)}
         # While nothing is denied, Codex runs the commands that the owner once told it to allow outside any sandbox.
         login = str(codex_home().resolve() / "auth.json")
         if Access.NONE not in map(rules.get, parents(login)):
