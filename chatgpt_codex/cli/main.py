@@ -71,6 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _run(Session(args, state, language))
     finally:
+        state.activity.flush()
         state.store.close()
 
 

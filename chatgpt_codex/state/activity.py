@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import sqlite3
+import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
 from chatgpt_codex.state.store import Store
 
 KEPT_CALLS = 100_000
-_PRUNE_EVERY = 1000
+_BATCH_SECONDS = 0.02
 _TABLES = (
     """CREATE TABLE activity (
         id INTEGER PRIMARY KEY, time REAL NOT NULL, client TEXT NOT NULL, workspace TEXT NOT NULL,
@@ -31,22 +31,35 @@ class Entry(NamedTuple):
 
 
 class Activity:
+    """Entries are stored a moment after their calls, several at a time, so that no reply waits for the log."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._count = itertools.count(_PRUNE_EVERY - 10)
+        self._lock = threading.Lock()
+        self._flushing = threading.Lock()
+        self._pending: list[Entry] = []
         self.watchers: list[Callable[[Entry], None]] = []
         """Told of each entry on the caller's thread, so they must not block."""
 
     def record(self, entry: Entry) -> None:
         self.announce(entry)
-        # The call has already happened: a full disk must not turn its result into a failure.
-        with contextlib.suppress(sqlite3.OperationalError):
-            self._store.require("activity", _TABLES)
-            self._store.execute("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", entry)
-            if next(self._count) % _PRUNE_EVERY == 0:
-                self._store.execute(
-                    "DELETE FROM activity WHERE id <= (SELECT max(id) FROM activity) - ?", (KEPT_CALLS,)
-                )
+        with self._lock:
+            self._pending.append(entry)
+            if len(self._pending) == 1:
+                threading.Timer(_BATCH_SECONDS, self.flush).start()
+
+    def flush(self) -> None:
+        with self._flushing:
+            with self._lock:
+                entries, self._pending = self._pending, []
+            if not entries:
+                return
+            # On a full disk the calls go on, and only the terminal shows them.
+            with contextlib.suppress(OSError, sqlite3.OperationalError):
+                self._store.require("activity", _TABLES)
+                with self._store.transaction() as database:
+                    database.executemany("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", entries)
+                    database.execute("DELETE FROM activity WHERE id <= last_insert_rowid() - ?", (KEPT_CALLS,))
 
     def announce(self, entry: Entry) -> None:
         """Show an entry without storing it, so that strangers cannot push real calls out of the log."""
@@ -55,6 +68,7 @@ class Activity:
 
     def recent(self, limit: int, workspace: str | None = None) -> list[Entry]:
         """The latest calls, oldest first. Those refused before they had a workspace count for every one."""
+        self.flush()
         self._store.require("activity", _TABLES)
         rows = self._store.rows(
             "SELECT * FROM activity WHERE workspace IN ('', coalesce(?, workspace)) ORDER BY id DESC LIMIT ?",

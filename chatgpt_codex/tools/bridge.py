@@ -62,7 +62,8 @@ class Bridge:
             record.workspace = self._place(config, caller, tool, admitted)
             admitted.pop("workspace", None)
             call = Call(self, caller, config, record.workspace, deadline, [])
-            _require_permission(tool, call.name, call.allowed)
+            if tool.traits.changes_project:
+                _require_permission(tool, call.name, call.allowed)
             record.result = fit({"workspace": call.name, **tool.function(call, **admitted)})
         return Reply(record.result, tuple(call.images))
 
@@ -110,8 +111,6 @@ class Bridge:
 
 
 def _require_permission(tool: Tool, workspace: str, allowed: Allowed) -> None:
-    if not tool.traits.changes_project:
-        return
     if not allowed.write:
         problem, switch = "is read-only", "write"
     elif tool.effect is Effect.EXECUTE and not allowed.execute:

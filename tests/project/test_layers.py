@@ -52,7 +52,7 @@ class LayerTest(unittest.TestCase):
     def test_imports_point_down_the_table(self):
         for path, package, tree in sources():
             for top, *rest in imports(tree):
-                if top == "chatgpt_codex" and rest[0] not in (package, "__version__"):
+                if top == "chatgpt_codex" and rest and rest[0] not in (package, "__version__"):
                     self.assertGreater(DEPTH[rest[0]], DEPTH[package], f"{path} imports {rest[0]}")
 
     def test_only_the_standard_library_is_imported(self):
