@@ -101,7 +101,8 @@ def exchange(
             body = json.dumps(payload).encode()
             connection.request("POST", target, body, {"Content-Type": "application/json", **sent})
         with connection.getresponse() as response:
-            received = response.read(limit + 1)
+            # Python 3.9 allocates and clears all that is asked for.
+            received = response.read(min(limit, response.length or limit) + 1)
     except http.client.HTTPException as error:
         raise ConnectionError(str(error) or type(error).__name__) from error
     if len(received) > limit:
