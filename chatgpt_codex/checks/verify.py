@@ -13,15 +13,15 @@ from urllib.parse import urlsplit
 from chatgpt_codex.checks.finding import Finding
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.oauth.client import is_loopback
 from chatgpt_codex.server.application import RESOURCE_METADATA
-from chatgpt_codex.server.origins import LOOPBACK_NAMES, host_name
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.route_health import Health, read_health
 from chatgpt_codex.tunnel import probe
 
 _STARTING_SECONDS = 90
-_LIST_ONE_FILE = {"name": "list_files", "arguments": {"max_results": 1}}
-_READ = {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": _LIST_ONE_FILE}
+# The one read that a relay answers too, however many machines it has.
+_READ = {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"name": "list_instances", "arguments": {}}}
 _ACCEPT = {"Accept": "application/json, text/event-stream"}
 
 
@@ -84,10 +84,10 @@ class _Walk:
         return phrase("verify.private_route", kind=health.kind, address=health.address)
 
     def _tls(self) -> str:
-        parts = urlsplit(self._url)
-        _expect(parts.scheme == "https" or host_name(parts.netloc) in LOOPBACK_NAMES, phrase("verify.plain_http"))
+        secure = self._url.startswith("https://")
+        _expect(secure or is_loopback(self._url), phrase("verify.plain_http"))
         probe.fetch(self._url + "/health")
-        return phrase("verify.trusted" if parts.scheme == "https" else "verify.loopback")
+        return phrase("verify.trusted" if secure else "verify.loopback")
 
     def _identity(self) -> str:
         probe.prove(self._url, self._config.local_url)

@@ -15,7 +15,7 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.oauth.client import is_loopback
 from chatgpt_codex.relay.membership import Membership, membership_file
 from chatgpt_codex.state.home import State
-from chatgpt_codex.state.route_health import machine_address
+from chatgpt_codex.state.route_health import machine_address, read_health
 
 if TYPE_CHECKING:
     from chatgpt_codex.relay.connector import Connector
@@ -72,7 +72,14 @@ def _connector(state: State) -> Connector:
     # Most bridges join no relay, and need not load this.
     from chatgpt_codex.relay.connector import Connector
 
-    return Connector(state, lambda: machine_address(state))
+    return Connector(state, lambda: relay_address(state))
+
+
+def relay_address(state: State) -> str:
+    """A bridge whose default tunnel cannot start serves locally, as one with no route does."""
+    health = read_health(state)
+    local = health.temporary and health.status == "down" and not health.address
+    return state.config.read().local_url if local else machine_address(state)
 
 
 def _summary(state: State, member: Membership) -> str:
@@ -93,6 +100,7 @@ def _share(session: Session) -> None:
 
 def _unshare(session: Session) -> None:
     _connector(session.state).unshare(session.args.workspace)
+    _warn_of_running_work(session)
     _sync(session)
 
 
@@ -121,12 +129,20 @@ def _sync(session: Session) -> None:
 def _obstacles(state: State, member: Membership) -> list[str]:
     if not state.is_serving():
         return [phrase("connector.not_serving")]
+    if not member.address:
+        return [phrase("connector.route_down")]
     unrouted = member.address == state.config.read().local_url and not is_loopback(member.relay)
     return [phrase("connector.no_route", address=member.address)] if unrouted else []
 
 
+def _warn_of_running_work(session: Session) -> None:
+    if session.state.is_serving():
+        session.warn(phrase("connector.work_goes_on"))
+
+
 def _leave(session: Session) -> None:
     told = _connector(session.state).leave()
+    _warn_of_running_work(session)
     session.report(
         {"left": True, "relay_reached": told}, [phrase("connector.left" if told else "connector.left_untold")]
     )

@@ -1,3 +1,4 @@
+from chatgpt_codex.state import channel
 from support.oauth import OAuthClient
 from support.relay import RelayCase
 
@@ -5,11 +6,18 @@ CLOUD = "/api/cloud/v1/mcp"
 
 
 class CallersTest(RelayCase):
+    def create_token(self, *arguments):
+        return self.cli_json("relay", "token", "create", *arguments)["token"]
+
+    def test_verify_passes_on_a_relay_that_no_machine_has_joined(self):
+        channel.set_public_url(self.relay_state, self.bridge.url)
+        self.assertEqual(self.cli_json("verify")["checks"][-1]["name"], "read")
+
     def test_a_token_is_limited_by_effect_and_instance_until_it_is_revoked(self):
         laptop, desk = self.machine("laptop"), self.machine("desk")
-        reader = self.token("reader", "--scope", "read", "--instance", laptop.instance)
+        reader = self.create_token("reader", "--scope", "read", "--instance", laptop.instance)
         self.assertEqual(self.online(reader), {laptop.instance: True})
-        self.assertEqual(self.online(self.token("whole", "--instance", "desk")), {desk.instance: True})
+        self.assertEqual(self.online(self.token("whole", instances=["desk"])), {desk.instance: True})
         self.assertEqual(self.outcome(reader, "list_files"), "ok")
         self.assertEqual(self.outcome(reader, "write_file", path="a", content=""), "insufficient_scope")
         self.assertEqual(self.outcome(reader, "list_files", workspace=desk.instance), "unknown_workspace")
@@ -22,10 +30,10 @@ class CallersTest(RelayCase):
 
     def test_no_team_sees_anothers_instances_or_ids(self):
         red, _, _ = self.machine("laptop", "red"), self.machine("laptop", "blue"), self.machine("desk", "red")
-        red_token, blue_token = self.token("ci", "--team", "red"), self.token("ci", "--team", "blue")
+        red_token, blue_token = self.token("ci", "red"), self.create_token("ci", "--team", "blue")
         self.assertEqual((self.online(), self.online(blue_token)), ({}, {"laptop/project": True}))
         self.assertIn(b"blue laptop", self.bridge.request("/read_file", {"path": "who.txt"}, token=blue_token).body)
-        red.cli("authorize", "--allow", "unconfined")
+        red.authorize(unconfined=True)
         command = {"command": "echo red", "workspace": red.instance}
         job_id = self.bridge.request("/exec_command", command, token=red_token).json()["job_id"]
         self.assertEqual(self.outcome(red_token, "read_job", job_id=job_id), "ok")
@@ -42,8 +50,9 @@ class CallersTest(RelayCase):
         self.bridge.stop()
         self.serve("--port", self.bridge.port, "--public-base-url", "https://relay.example")
         metadata = "/.well-known/oauth-protected-resource" + CLOUD
-        challenge = self.bridge.request(CLOUD, {}, token="").headers["www-authenticate"]
-        self.assertIn(f'"https://relay.example{metadata}"', challenge)
+        for path in (CLOUD, CLOUD + "/call"):
+            challenge = self.bridge.request(path, {}, token="").headers["www-authenticate"]
+            self.assertIn(f'"https://relay.example{metadata}"', challenge)
         resource = self.bridge.request(metadata, token="").json()["resource"]
         self.assertEqual(resource, "https://relay.example" + CLOUD)
         code = self.cli_json("pair", "--team", "red")["code"]

@@ -1,25 +1,23 @@
-import json
-from pathlib import Path
+from routes.world import WorldCase
 
+from chatgpt_codex.relay.membership import membership_file
+from chatgpt_codex.state import workspaces
 from support import wait_until
 from support.relay import Machine, RelayCase
 
 
 class EnrolmentTest(RelayCase):
-    def enroll(self, name):
-        return self.cli_json("relay", "enroll", name)["join"]
-
     def test_a_running_bridge_joins_shares_and_leaves(self):
         laptop = Machine(self, "laptop").serve()
         self.assertIn("has joined no relay", laptop.cli("connector", "share", "project", expect=1).stderr)
-        laptop.cli("connector", "join", self.enroll("laptop"))
+        laptop.cli("connector", "join", self.cli_json("relay", "enroll", "laptop")["join"])
         self.assertEqual(self.online(), {})
         self.refused("unknown_workspace", "read_file", path="who.txt", workspace=laptop.instance)
         laptop.cli("connector", "share", "nowhere", expect=1)
         self.assertIn(laptop.instance, laptop.cli("connector", "share", "project").stdout)
         self.assertEqual((self.online(), self.who()), ({laptop.instance: True}, "laptop"))
         self.assertEqual(self.cli_json("relay", "status")["machines"][0]["online"], True)
-        laptop.cli("connector", "unshare", "project")
+        self.assertIn("already running go on", laptop.cli("connector", "unshare", "project").stderr)
         self.assertEqual(self.online(), {})
         laptop.cli("connector", "leave")
         self.assertEqual(self.cli_json("relay", "status")["machines"], [])
@@ -52,19 +50,19 @@ class EnrolmentTest(RelayCase):
 
     def test_the_machine_itself_keeps_the_relay_to_what_is_shared(self):
         laptop = self.machine("laptop")
-        laptop.cli("workspace", "add", "private", self.project)
+        workspaces.add(laptop.state, self.project, "private")
         self.assertEqual(self.call("workspace_status")["workspaces"], [laptop.instance])
         self.relay_state.store.execute("UPDATE relay_machines SET workspaces = 'project private'")
         self.assertIn("On `laptop`", self.refused("unknown_workspace", "list_files", workspace="laptop/private"))
-        key = json.loads(Path(laptop.env["CHATGPT_CODEX_HOME"], "connector.json").read_bytes())["key"]
+        key = membership_file(laptop.state).read().key
         self.assertEqual(laptop.bridge.request("/list_files", {}, token=key).status, 401)
         self.assertEqual(laptop.bridge.request("/relay/v1/call", {}, token="").status, 401)
         self.assertEqual(self.bridge.request("/list_instances", {}, token=key).status, 401)
 
     def test_a_name_given_to_another_folder_is_not_shared(self):
         laptop = self.machine("laptop")
-        laptop.cli("workspace", "remove", "project")
-        laptop.cli("workspace", "add", "project", self.project)
+        workspaces.remove(laptop.state, "project")
+        workspaces.add(laptop.state, self.project, "project")
         self.refused("unknown_workspace", "list_files", workspace=laptop.instance)
 
     def test_leaving_ends_access_even_while_the_relay_is_down(self):
@@ -82,4 +80,12 @@ class EnrolmentTest(RelayCase):
         wait_until(lambda: "cannot be reached" in laptop.bridge.output)
         self.serve("--port", self.bridge.port)
         wait_until(lambda: self.online()[laptop.instance])
+        self.assertEqual(self.who(), "laptop")
+
+
+class WithoutCloudflaredTest(RelayCase, WorldCase):
+    def test_a_bridge_whose_default_tunnel_cannot_start_gives_its_local_address(self):
+        laptop = Machine(self, "laptop").serve("--tunnel", "cloudflare")
+        wait_until(lambda: "Serving on this machine only" in laptop.bridge.output)
+        laptop.join()
         self.assertEqual(self.who(), "laptop")

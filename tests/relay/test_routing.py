@@ -1,5 +1,6 @@
 import base64
 
+from chatgpt_codex.state import channel
 from support import wait_until
 from support.relay import RelayCase
 
@@ -7,7 +8,7 @@ PIXEL = base64.b64decode("R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==")
 
 
 class RoutingTest(RelayCase):
-    def test_with_several_instances_the_relay_asks_and_a_chat_keeps_its_choice(self):
+    def test_with_several_instances_the_relay_asks_and_chats_and_ids_find_their_machine_after_a_restart(self):
         laptop, desk = self.machine("laptop"), self.machine("desk")
         message = self.refused("workspace_required", "read_file", path="who.txt", chat="a")
         self.assertIn("desk/project, laptop/project", message)
@@ -15,10 +16,15 @@ class RoutingTest(RelayCase):
         status = self.call("switch_workspace", name=desk.instance, chat="a")
         self.assertEqual((status["workspace"], status["workspaces"]), (desk.instance, [desk.instance, laptop.instance]))
         self.assertEqual(self.who(chat="b", workspace=laptop.instance), "laptop")
+        self.refused("workspace_required", "write_file", path="new.txt", content="x")
+        desk.authorize(unconfined=True)
+        job_id = self.call("exec_command", command="echo hello", workspace=desk.instance)["job_id"]
         self.bridge.kill()
         self.serve("--port", self.bridge.port)
         self.assertEqual((self.who(chat="a"), self.who(chat="b")), ("desk", "laptop"))
-        self.refused("workspace_required", "write_file", path="new.txt", content="x")
+        job = self.call("read_job", job_id=job_id, offset=0)
+        self.assertEqual((job["workspace"], job["job_id"], job["output"].strip()), (desk.instance, job_id, "hello"))
+        self.refused("invalid_arguments", "read_job", job_id=job_id, workspace=laptop.instance)
 
     def test_the_file_tools_work_and_read_as_they_do_on_the_machine(self):
         laptop = self.machine("laptop")
@@ -35,21 +41,11 @@ class RoutingTest(RelayCase):
         self.assertEqual((laptop.project / "a.txt").read_bytes(), "一\r\n".encode())
         self.refused("outside_workspace", "read_file", path="../state/config.json")
 
-    def test_a_job_id_finds_its_machine_also_after_a_restart_of_the_relay(self):
-        laptop, desk = self.machine("laptop"), self.machine("desk")
-        desk.cli("authorize", "--allow", "unconfined")
-        job_id = self.call("exec_command", command="echo hello", workspace=desk.instance)["job_id"]
-        self.bridge.kill()
-        self.serve("--port", self.bridge.port)
-        job = self.call("read_job", job_id=job_id, offset=0)
-        self.assertEqual((job["workspace"], job["job_id"], job["output"].strip()), (desk.instance, job_id, "hello"))
-        self.refused("invalid_arguments", "read_job", job_id=job_id, workspace=laptop.instance)
-
     def test_the_machines_own_permissions_and_expiry_apply(self):
         laptop = self.machine("laptop")
-        laptop.cli("authorize", "--deny", "write")
+        laptop.authorize(write=False)
         self.refused("permission_denied", "write_file", path="a.txt", content="x")
-        laptop.cli("channel", "revoke")
+        channel.revoke(laptop.state)
         self.refused("access_revoked", "list_files")
 
     def test_an_offline_machine_is_named_and_found_again_at_its_new_address(self):
@@ -67,9 +63,9 @@ class RoutingTest(RelayCase):
         self.outcome(token, "write_file", path="a.txt", content="the-files-content")
         self.outcome(token, "search_text", query="the-files-content")
         self.outcome(token, "read_file", path="a.txt")
-        logged = self.relay_state.activity.recent(1)[0]
+        (logged,) = wait_until(lambda: self.relay_state.activity.recent(3)[2:])
         self.assertEqual(logged[1:6], ("ci", laptop.instance, "read_file", "a.txt", "ok"))
-        self.assertIn("relay:ci", laptop.cli("log").stdout)
+        wait_until(lambda: "relay:ci" in laptop.cli("log").stdout)
         kept = b"".join(path.read_bytes() for path in self.state.iterdir() if path.suffix != ".lock")
         for secret in ("the-files-content", laptop.bridge.token, token):
             self.assertNotIn(secret.encode(), kept)

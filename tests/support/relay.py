@@ -1,11 +1,12 @@
 """A real relay and real bridges, each with a state folder of its own, all on loopback."""
 
-from pathlib import Path
-
+from chatgpt_codex.cli.connector import relay_address
 from chatgpt_codex.relay.connector import Connector
 from chatgpt_codex.relay.machines import Machines
+from chatgpt_codex.relay.tokens import Tokens
+from chatgpt_codex.state import permissions
+from chatgpt_codex.state.effects import Effect
 from chatgpt_codex.state.home import State
-from chatgpt_codex.state.route_health import machine_address
 from support.bridge import BridgeCase
 from support.scratch import write_tree
 
@@ -18,7 +19,8 @@ class Machine:
         self.name, self.team, self.instance = name, team, f"{name}/project"
         folder = case.scratch / f"{team}-{name}"
         self.project = folder / "project"
-        self.env = {**case.env, "CHATGPT_CODEX_HOME": str(folder / "state")}
+        self.state = State(folder / "state")
+        self.env = {**case.env, "CHATGPT_CODEX_HOME": str(self.state.home)}
         write_tree(self.project, {"who.txt": f"{team} {name}\n"})
 
     def serve(self, *options):
@@ -28,11 +30,13 @@ class Machine:
     def cli(self, *arguments, **settings):
         return self._case.cli(*arguments, env=self.env, **settings)
 
+    def authorize(self, **switches):
+        permissions.authorize(self.state.permissions, None, switches)
+
     def join(self):
         """What `relay enroll`, `connector join` and `connector share` do, without three more processes."""
-        state = State(Path(self.env["CHATGPT_CODEX_HOME"]))
-        connector = Connector(state, lambda: machine_address(state))
-        connector.join(f"{Machines(self._case.relay_state.store).invite(self.team, self.name)}@{self._case.bridge.url}")
+        connector = Connector(self.state, lambda: relay_address(self.state))
+        connector.join(self._case.enroll(self.name, self.team))
         connector.share("project")
         connector.announce()
         return self
@@ -54,8 +58,11 @@ class RelayCase(BridgeCase):
     def machine(self, name, team=""):
         return Machine(self, name, team).serve().join()
 
-    def token(self, name, *options):
-        return self.cli_json("relay", "token", "create", name, *options)["token"]
+    def token(self, name, team="", instances=()):
+        return Tokens(self.relay_state.store).create(team, name, Effect.EXECUTE, instances)
+
+    def enroll(self, name, team=""):
+        return f"{Machines(self.relay_state.store).invite(team, name)}@{self.bridge.url}"
 
     def online(self, token=None):
         listed = self.bridge.request("/list_instances", {}, token=token).json()["instances"]
