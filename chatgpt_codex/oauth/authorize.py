@@ -19,6 +19,7 @@ from chatgpt_codex.oauth.pairing import ATTEMPTS, CODE_MINUTES, SIGN_IN, Pairing
 from chatgpt_codex.oauth.parameters import Parameters, parse_scope, required
 from chatgpt_codex.oauth.register import MAX_CLIENT_ID, registered_client
 from chatgpt_codex.oauth.site import Site
+from chatgpt_codex.oauth.strangers import Strangers
 from chatgpt_codex.state.activity import Entry
 from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.effects import Effect
@@ -48,6 +49,7 @@ class Redirect(NamedTuple):
 class Authorization:
     def __init__(self, state: State) -> None:
         self._activity = state.activity
+        self._strangers = Strangers(state.activity)
         self._grants = Grants(state.store)
         self._pairing = Pairing(state.store)
         self._documents = Documents()
@@ -62,9 +64,11 @@ class Authorization:
         try:
             ask = _parse(site, client, redirect_uri, query)
             if form is None:
-                self._activity.announce(_entry(ask, "asked"))
+                self._strangers.show(source, _entry(ask, "asked"))
                 return ask
-            outcome = self._decide(site, ask, form)
+            if "deny" in query:
+                raise BridgeError("access_denied", "The owner declined.")
+            outcome = self._decide(site, ask, form, source)
             if isinstance(outcome, Ask):
                 return outcome
             answer = {"code": outcome}
@@ -88,17 +92,15 @@ class Authorization:
             raise BridgeError("invalid_request", phrase("oauth.foreign_redirect"))
         return client, uri
 
-    def _decide(self, site: Site, ask: Ask, form: Parameters) -> str | Ask:
+    def _decide(self, site: Site, ask: Ask, form: Parameters, source: str) -> str | Ask:
         """The authorization code, or the question again."""
-        if "deny" in form:
-            raise BridgeError("access_denied", "The owner declined.")
         ask = ask._replace(chosen=parse_scope(form, ask.scope))
         # Counted for each sign-in, not each address: behind a proxy, strangers may share the owner's address.
         if not self._attempts.admit(f"{ask.challenge} {self._pairing.issued()}"):
             return ask._replace(problem=BridgeError("rate_limited", phrase("oauth.too_many_attempts")))
         team = self._pairing.redeem(form.get("code", ""))
         if team is None:
-            self._activity.announce(_entry(ask, "wrong_code"))
+            self._strangers.show(source, _entry(ask, "wrong_code"))
             return ask._replace(problem=BridgeError("permission_denied", phrase("oauth.wrong_code")))
         self._activity.record(_entry(ask, "ok"))
         client = ask.client

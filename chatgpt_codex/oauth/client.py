@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.oauth.site import LOOPBACK_HOSTS
 
 _NAME_LENGTH = 60
 # Stricter than a browser's parser, so that the host which the owner is shown is the host which the browser visits.
 _URL = re.compile(
     r"(?P<scheme>https?)://(?P<host>[A-Za-z0-9.-]{1,253}|\[::1\])(?::[0-9]{1,5})?(?P<rest>[/?][!$-\[\]-~]*)?"
 )
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
 class Client(NamedTuple):
@@ -49,7 +49,7 @@ def host_of(uri: str) -> str:
 
 
 def is_loopback(uri: str) -> bool:
-    return host_of(uri) in _LOOPBACK
+    return host_of(uri) in LOOPBACK_HOSTS
 
 
 def _comparable(uri: str) -> str:

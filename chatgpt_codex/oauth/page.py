@@ -9,8 +9,7 @@ from chatgpt_codex.i18n import localize, phrase
 from chatgpt_codex.oauth.authorize import Ask
 from chatgpt_codex.oauth.client import host_of, is_loopback
 from chatgpt_codex.oauth.parameters import implied_by
-
-_CHAT_HOSTS = ("chatgpt.com", "claude.ai", "claude.com")
+from chatgpt_codex.oauth.site import CHAT_HOSTS
 
 
 class Page:
@@ -33,7 +32,7 @@ class Page:
 <p id="hint" class="note">{self._text("code_hint")} <code>chatgpt-codex pair</code></p>
 <div class="buttons">
 <button type="submit" class="primary">{self._text("allow")}</button>
-<button type="submit" name="deny" value="1" formnovalidate>{self._text("deny")}</button>
+<button type="submit" formaction="?{escape(query)}&amp;deny=1" formnovalidate>{self._text("deny")}</button>
 </div>
 </form>
 <p class="note last">{self._text("undo_hint")} <code>chatgpt-codex clients revoke</code></p>""",
@@ -45,7 +44,7 @@ class Page:
 
     def _destination(self, uri: str) -> str:
         host = host_of(uri)
-        kind = "local" if is_loopback(uri) else "chat" if host in _CHAT_HOSTS else "unfamiliar"
+        kind = "local" if is_loopback(uri) else "chat" if host in CHAT_HOSTS else "unfamiliar"
         return (
             f'<section class="destination {kind}"><span>{self._text("destination")}</span>'
             f"<strong>{escape(host)}</strong><p>{self._text(kind)}</p></section>"

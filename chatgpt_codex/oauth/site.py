@@ -11,6 +11,8 @@ AUTHORIZE = "/oauth/authorize"
 TOKEN = "/oauth/token"
 REGISTER = "/oauth/register"
 REVOKE = "/oauth/revoke"
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
+CHAT_HOSTS = ("chatgpt.com", "claude.ai", "claude.com")
 
 
 class Site(NamedTuple):

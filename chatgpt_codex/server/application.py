@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from chatgpt_codex import __version__
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.oauth.strangers import Strangers
 from chatgpt_codex.server import mcp
 from chatgpt_codex.server.auth import Authenticator, Credential, challenge
 from chatgpt_codex.server.messages import Request, Response, error_response, json_response, method_not_allowed
@@ -49,6 +50,7 @@ class Application:
         self._state = state
         self._invoker = invoker
         self._authenticator = Authenticator(credentials)
+        self._strangers = Strangers(state.activity)
         self._mcp_paths = mcp_paths
         # `instance` lets a check see that a public address leads to this very process.
         health = {"ok": True, "service": "chatgpt-codex", "version": __version__, "instance": os.urandom(8).hex()}
@@ -85,7 +87,9 @@ class Application:
         if request.path.startswith("/.well-known/"):
             raise BridgeError("not_found", "No such document.")
         path = request.path.rstrip("/")
-        metadata = config.base_url + RESOURCE_METADATA + (path if path in self._mcp_paths else self._mcp_paths[0])
+        mcp_path = path.removesuffix("/call")
+        is_mcp = mcp_path in self._mcp_paths
+        metadata = config.base_url + RESOURCE_METADATA + (mcp_path if is_mcp else self._mcp_paths[0])
         try:
             caller = self._authenticator.identify(request, config)
         except BridgeError as error:
@@ -95,10 +99,9 @@ class Application:
         caller = caller.in_chat(
             request.headers.get("openai-conversation-id") or request.headers.get("x-openai-session")
         )
-        if path in self._mcp_paths:
-            return mcp.Exchange(self._invoker, config, caller, metadata).answer(request)
-        if path.endswith("/call") and path[: -len("/call")] in self._mcp_paths:
-            return mcp.Exchange(self._invoker, config, caller, metadata).answer_simple(request)
+        if is_mcp:
+            exchange = mcp.Exchange(self._invoker, config, caller, metadata)
+            return exchange.answer(request) if path == mcp_path else exchange.answer_simple(request)
         return json_response(self._invoker.invoke(config, caller, path[1:], request.json()).result)
 
     def _openapi(self, request: Request, config: Config) -> Response:
@@ -106,7 +109,7 @@ class Application:
 
     def _turn_away(self, request: Request, error: BridgeError) -> Response:
         target = f"{request.method} {request.path[:80]}"
-        self._state.activity.announce(Entry(time.time(), request.source, "", "-", target, error.code, 0))
+        self._strangers.show(request.source, Entry(time.time(), request.source, "", "-", target, error.code, 0))
         return error_response(error)
 
 

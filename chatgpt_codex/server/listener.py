@@ -6,6 +6,7 @@ import contextlib
 import errno
 import socket
 import socketserver
+import sqlite3
 import sys
 import threading
 import time
@@ -152,6 +153,8 @@ class _Connection(socketserver.BaseRequestHandler):
             return self.server.handle(request)
         except BridgeError as error:
             return error_response(error)
+        except sqlite3.OperationalError as error:
+            return error_response(BridgeError("store_unavailable", f"The bridge cannot use its store: {error}."))
         except Exception:  # noqa: BLE001 - a bug is reported in full, and answered as a 500
             self.server.handle_error(self.request, self.client_address)
             return error_response(BridgeError("internal_error", "The bridge hit a bug; its terminal has the details."))

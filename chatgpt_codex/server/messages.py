@@ -42,6 +42,7 @@ _STATUSES = {
     429: ("rate_limited", "busy"),
     431: ("headers_too_large",),
     500: ("internal_error",),
+    503: ("store_unavailable",),
 }
 _STATUS_OF = {code: status for status, codes in _STATUSES.items() for code in codes}
 
@@ -60,10 +61,13 @@ class Request(NamedTuple):
         """The body as JSON; an empty body is an empty object."""
         return parse_json(self.read(limit) or b"{}")
 
+    def authorization(self, scheme: str) -> str:
+        sent, _, credential = self.headers.get("authorization", "").partition(" ")
+        return credential.strip() if sent.lower() == scheme else ""
+
     @property
     def bearer(self) -> str:
-        scheme, _, token = self.headers.get("authorization", "").partition(" ")
-        return token.strip() if scheme.lower() == "bearer" else ""
+        return self.authorization("bearer")
 
     @property
     def source(self) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Callable, Sequence
+from urllib.parse import unquote
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import language_of, phrase
@@ -53,7 +55,7 @@ class Endpoints:
         def answer() -> object:
             # Not `invalid_grant`: the client should keep its tokens, which work again once access is renewed.
             config.require_access()
-            return issue_tokens(self._grants, self._site(config), _form(request))
+            return issue_tokens(self._grants, self._site(config), {**_basic_client(request), **_form(request)})
 
         return _oauth_json(answer)
 
@@ -87,6 +89,15 @@ def _require_built_in(config: Config) -> None:
 
 def _form(request: Request) -> Parameters:
     return parse_form(request.read(_BODY_BYTES).decode(errors="replace"))
+
+
+def _basic_client(request: Request) -> Parameters:
+    """Many OAuth libraries name the client in a `Basic` header, even one that has no secret."""
+    try:
+        client_id = base64.b64decode(request.authorization("basic")).decode().partition(":")[0]
+    except ValueError as error:
+        raise BridgeError("invalid_request", "The `Authorization` header is malformed.") from error
+    return {"client_id": unquote(client_id)} if client_id else {}
 
 
 def _oauth_json(answer: Callable[[], object], status: int = 200) -> Response:

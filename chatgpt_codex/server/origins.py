@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.oauth.site import CHAT_HOSTS, LOOPBACK_HOSTS
 from chatgpt_codex.server.messages import Headers, Request, Response
 from chatgpt_codex.state.config import Config
 
-LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
-_CHAT_ORIGINS = ("https://chatgpt.com", "https://claude.ai", "https://claude.com")
+_CHAT_ORIGINS = tuple(f"https://{host}" for host in CHAT_HOSTS)
 _AUTHORITY = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::\d{1,5})?")
 _ADDRESS = re.compile(r"[0-9.]+|\[.*\]")
 
@@ -22,7 +22,7 @@ def host_name(authority: str) -> str:
 
 def check_host(request: Request, config: Config) -> None:
     name = host_name(request.headers.get("host", ""))
-    if name in LOOPBACK_NAMES or (name and name in (config.host.lower(), host_name(_authority(config.base_url)))):
+    if name in LOOPBACK_HOSTS or (name and name in (config.host.lower(), host_name(_authority(config.base_url)))):
         return
     # A numeric address cannot be rebound by DNS.
     if config.host in ("0.0.0.0", "::") and _ADDRESS.fullmatch(name):
@@ -35,7 +35,7 @@ def check_origin(request: Request, config: Config) -> None:
     if origin is None or origin in _CHAT_ORIGINS or origin in config.allowed_origins:
         return
     own = f"{config.base_url.partition('://')[0]}://{_authority(config.base_url)}"
-    if origin.lower() != own.lower() and host_name(origin.partition("://")[2]) not in LOOPBACK_NAMES:
+    if origin.lower() != own.lower() and host_name(origin.partition("://")[2]) not in LOOPBACK_HOSTS:
         raise BridgeError("forbidden_origin", "This origin is not allowed. The owner can add it to `allowed_origins`.")
 
 

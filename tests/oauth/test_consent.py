@@ -1,5 +1,20 @@
+from html.parser import HTMLParser
+from urllib.parse import urljoin
+
 from oauth.case import OAuthCase
+from support import wait_until
 from support.oauth import REDIRECT, OAuthClient, browse, returned
+
+
+class Form(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.actions, self.fields = [], {}
+
+    def handle_starttag(self, tag, attrs):
+        self.actions += [value for name, value in attrs if name in ("action", "formaction")]
+        if tag in ("input", "button") and "name" in dict(attrs):
+            self.fields[dict(attrs)["name"]] = dict(attrs).get("value", "")
 
 
 class ConsentTest(OAuthCase):
@@ -90,7 +105,21 @@ class ConsentTest(OAuthCase):
                 found = returned(self.client.consent(self.pair(), **changes))
                 self.assertEqual((found["error"], found["state"], found["iss"]), (error, "a b&c=é", self.bridge.url))
                 self.assertNotIn("code", found)
-        self.assertEqual(returned(browse(self.client.page_url(), {"deny": "1"}))["error"], "access_denied")
+
+    def test_the_form_posted_back_with_every_named_field_consents_and_its_other_button_declines(self):
+        url, form = self.client.page_url(), Form()
+        form.feed(browse(url).body.decode())
+        allow, deny = (browse(urljoin(url, to), {**form.fields, "code": self.pair()}) for to in form.actions)
+        self.assertEqual(self.client.redeem(returned(allow)["code"]).json()["scope"], "read write execute")
+        self.assertEqual(returned(deny)["error"], "access_denied")
+
+    def test_strangers_cannot_flood_the_terminal(self):
+        for _ in range(40):
+            browse(self.client.page_url())
+            self.bridge.request("/mcp", {}, token="")
+        self.call("list_files")
+        wait_until(lambda: "list_files" in self.bridge.output)
+        self.assertEqual((self.bridge.output.count("asked"), self.bridge.output.count("unauthorized")), (30, 30))
 
     def test_another_site_cannot_post_the_form(self):
         answer = browse(self.client.page_url(), {"code": self.pair()}, {"Origin": "https://client.example"})

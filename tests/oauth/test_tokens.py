@@ -1,3 +1,4 @@
+import base64
 from concurrent.futures import ThreadPoolExecutor
 
 from oauth.case import OAuthCase
@@ -21,6 +22,23 @@ class CodeTest(OAuthCase):
         answer = self.client.redeem(code, resource=self.bridge.url + "/mcp")
         self.assertEqual(answer.headers["cache-control"], "no-store")
         self.assertEqual(self.status_with(answer.json()), 200)
+
+    def test_a_client_may_name_itself_in_a_basic_header(self):
+        form = {"grant_type": "authorization_code", "code": self.code(), "code_verifier": self.client.verifier}
+
+        def redeem(credential):
+            return browse(self.bridge.url + "/oauth/token", form, {"Authorization": f"Basic {credential}"})
+
+        self.assert_error(redeem("a"), "invalid_request")
+        self.assert_error(redeem(base64.b64encode(b"other:").decode()), "invalid_grant")
+        self.assertEqual(self.status_with(redeem(base64.b64encode(f"{self.client.id}:".encode()).decode()).json()), 200)
+
+    def test_a_store_that_cannot_be_written_delays_a_sign_in_without_ending_it(self):
+        code = self.code()
+        self.shared.store.execute("ALTER TABLE oauth_tokens RENAME TO aside")
+        self.assertEqual(self.client.redeem(code).status, 503)
+        self.shared.store.execute("ALTER TABLE aside RENAME TO oauth_tokens")
+        self.assertEqual(self.client.redeem(code).status, 200)
 
     def test_a_reused_code_is_refused_and_ends_what_it_gave(self):
         code = self.code()

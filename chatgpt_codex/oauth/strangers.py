@@ -1,0 +1,18 @@
+"""Requests from those who have not signed in are shown to the owner, but cannot flood a terminal or a service's log."""
+
+from __future__ import annotations
+
+from chatgpt_codex.state.activity import Activity, Entry
+from chatgpt_codex.state.throttle import Throttle
+
+LINES_PER_MINUTE = 30
+
+
+class Strangers:
+    def __init__(self, activity: Activity) -> None:
+        self._activity = activity
+        self._lines = Throttle(LINES_PER_MINUTE, 60)
+
+    def show(self, source: str, entry: Entry) -> None:
+        if self._lines.admit(source):
+            self._activity.announce(entry)
