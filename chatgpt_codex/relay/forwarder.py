@@ -21,7 +21,6 @@ from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.catalog import all_tools, find_tool
 from chatgpt_codex.tools.chats import Chats
 from chatgpt_codex.tools.declaration import Reply, Tool
-from chatgpt_codex.tools.fit import fit
 from chatgpt_codex.tools.record import Record
 from chatgpt_codex.workspace.budget import CALL_SECONDS
 
@@ -50,17 +49,16 @@ class Forwarder:
             tool = find_tool(name)
             admitted = tool.admit(caller, arguments)
             if name == "list_instances":
-                return Reply(fit({"workspace": "", "instances": self._survey(caller)}))
+                return Reply({"workspace": "", "instances": self._survey(caller)})
             named, local = unqualify(name, admitted)
             machine, record.workspace = self._place(caller, named, tool)
             reply = self._forward(machine, record.workspace, caller, tool, local, deadline)
             if name == "switch_workspace":
                 self._chats.switch(caller, record.workspace, "")
-            result = dict(reply.result)
+            result = record.result = dict(reply.result)
             if "workspaces" in result:
                 result["workspaces"] = list(self._instances(caller))
-            record.result = fit(result)
-        return Reply(record.result, reply.images)
+        return Reply(result, reply.images)
 
     def _instances(self, caller: Caller) -> dict[str, Machine]:
         machines = self._machines.of_team(caller.team)

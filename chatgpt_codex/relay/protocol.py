@@ -17,8 +17,9 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.outbound import Answer
 from chatgpt_codex.server.messages import parse_json
 from chatgpt_codex.tools.declaration import Image, Reply
+from chatgpt_codex.tools.fit import fit_json
 from chatgpt_codex.tools.schema import Bounds, schema_of, validate
-from chatgpt_codex.workspace.budget import REPLY_BYTES, to_json
+from chatgpt_codex.workspace.budget import REPLY_BYTES
 
 JOIN = "/relay/v1/join"
 ANNOUNCE = "/relay/v1/announce"
@@ -77,7 +78,7 @@ def proof(key: str, address: str, nonce: str) -> bytes:
 def encode_reply(reply: Reply) -> bytes:
     """The result on one line and each image on another, so that the relay need never parse much JSON."""
     images = [image.mime_type.encode() + b" " + base64.b64encode(image.data) for image in reply.images]
-    return b"\n".join([to_json(reply.result), *images])
+    return b"\n".join([fit_json(reply.result), *images])
 
 
 def decode_reply(answer: Answer) -> tuple[object, tuple[Image, ...]]:

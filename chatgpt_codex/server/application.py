@@ -19,6 +19,7 @@ from chatgpt_codex.state.activity import Entry
 from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.home import State
 from chatgpt_codex.tools.bridge import Invoker
+from chatgpt_codex.tools.fit import fit_json
 
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 _PRIVACY = b"""Privacy
@@ -102,7 +103,7 @@ class Application:
         if is_mcp:
             exchange = mcp.Exchange(self._invoker, config, caller, metadata)
             return exchange.answer(request) if path == mcp_path else exchange.answer_simple(request)
-        return json_response(self._invoker.invoke(config, caller, path[1:], request.json()).result)
+        return Response(200, fit_json(self._invoker.invoke(config, caller, path[1:], request.json()).result))
 
     def _openapi(self, request: Request, config: Config) -> Response:
         return json_response(openapi_document(self._invoker.tools(), config.base_url))

@@ -18,7 +18,7 @@ from chatgpt_codex.tools.bridge import Invoker
 from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.catalog import INSTRUCTIONS, find_tool
 from chatgpt_codex.tools.declaration import Tool
-from chatgpt_codex.tools.fit import fit_message
+from chatgpt_codex.tools.fit import fit_message, fit_text
 
 Json = dict[str, Any]
 
@@ -130,7 +130,7 @@ class Exchange:
             reply = self._invoker.invoke(self._config, caller, name, arguments or {})
         except BridgeError as error:
             return self._refusal(name, error)
-        content = [{"type": "text", "text": find_tool(name).as_text(reply.result)}]
+        content = [{"type": "text", "text": fit_text(reply.result, find_tool(name).as_text)}]
         for image in reply.images:
             content.append(
                 {"type": "image", "mimeType": image.mime_type, "data": base64.b64encode(image.data).decode()}

@@ -1,4 +1,4 @@
-"""The one `invoke`: every call of every protocol is validated, placed, permitted, run, fitted and logged here."""
+"""The one `invoke`: every call of every protocol is validated, placed, permitted, run and logged here."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.catalog import all_tools, core_tools, find_tool
 from chatgpt_codex.tools.chats import Chats
 from chatgpt_codex.tools.declaration import Reply, Tool
-from chatgpt_codex.tools.fit import fit
 from chatgpt_codex.tools.record import Record
 from chatgpt_codex.workspace.budget import CALL_SECONDS
 from chatgpt_codex.workspace.tools import WorkspaceTools
@@ -64,7 +63,7 @@ class Bridge:
             call = Call(self, caller, config, record.workspace, deadline, [])
             if tool.traits.changes_project:
                 _require_permission(tool, call.name, call.allowed)
-            record.result = fit({"workspace": call.name, **tool.function(call, **admitted)})
+            record.result = {"workspace": call.name, **tool.function(call, **admitted)}
         return Reply(record.result, tuple(call.images))
 
     def workspace(self, config: Config, name: str) -> WorkspaceTools:

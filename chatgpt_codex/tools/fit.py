@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from chatgpt_codex.workspace.budget import REPLY_BYTES, cost
+from chatgpt_codex.workspace.budget import REPLY_BYTES, cost, to_json
 
 _LIMIT = REPLY_BYTES - 400
 _MESSAGE_CHARACTERS = 4000
+
+
+def fit_json(result: Mapping[str, Any]) -> bytes:
+    body = to_json(result)
+    return body if len(body) <= _LIMIT else to_json(fit(dict(result)))
+
+
+def fit_text(result: Mapping[str, Any], render: Callable[[Mapping[str, Any]], str]) -> str:
+    text = render(result)
+    return text if cost(text) <= _LIMIT else render(fit(dict(result)))
 
 
 def fit(result: dict[str, Any]) -> dict[str, Any]:

@@ -91,6 +91,12 @@ class FaultyMachineTest(RelayCase):
         expected = {"workspace": "odd/project", "run_id": "odd/project/laptop/project/run_1"}
         self.assertEqual(self.call("start_run"), expected)
 
+    def test_an_oversized_result_is_cut_to_fit_in_both_protocols(self):
+        self.odd.answer = 200, json.dumps({"workspace": "project", "run_id": "x" * 40_000}).encode()
+        for sent in (self.bridge.request("/start_run", {}).body, self.text("start_run").encode()):
+            self.assertLessEqual(len(sent), 28_000)
+            self.assertIn(b"Shortened to fit the reply: `run_id`", sent)
+
     def test_nonsense_from_a_machine_is_a_clear_error_and_no_challenge(self):
         for answer in (
             (200, b"<html>"),
