@@ -9,6 +9,7 @@ import contextlib
 import sqlite3
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from chatgpt_codex.codex.binary import require_codex
 from chatgpt_codex.codex.litter import clear_mount_points
@@ -71,11 +72,17 @@ class Attempt:
         progress.outcome.update({"problem": "", "summary": "", "warnings": [], "checks": [], "findings": []})
         require_codex(self._state)
         self._executor.admit(workspace, "")
-        self._prepare(site)
-        try:
-            self._converse(workspace)
-        finally:
-            trespasses = self._audit(workspace, site)
+        progress.keep_run(site.prepare())
+        progress.check()
+        progress.deadline = time.monotonic() + task.timeout_seconds
+        # The first snapshot is taken while Codex starts, and its turn waits for it.
+        with ThreadPoolExecutor(1) as pool:
+            marks = pool.submit(site.begin, progress.step)
+            try:
+                self._converse(workspace, lambda: self._begin(marks.result()))
+            finally:
+                self._begin(marks.result())
+                trespasses = self._audit(workspace, site)
         summary, changed = progress.outcome.get("summary", ""), progress.outcome["changed_files"]
         if task.profile == "codex" and not changed and not trespasses:
             if summary.rstrip().endswith(("?", "？")):
@@ -96,21 +103,19 @@ class Attempt:
             self._audit(workspace, site)
         raise StepEnded(Cause.BRIDGE_STOPPED, "The bridge stopped during this step.")
 
-    def _prepare(self, site: Site) -> None:
+    def _begin(self, marks: list[str]) -> None:
+        """Store the way back, before anything can change. Safe to repeat."""
         progress = self.progress
-        progress.keep_run(site.prepare())
-        progress.check()
-        progress.step = progress.step._replace(marks=site.begin(progress.step))
+        progress.step = progress.step._replace(marks=marks)
         progress.outcome["unaudited"] = True
         with progress.ledger.together():
             progress.save()
-        progress.deadline = time.monotonic() + progress.step.task.timeout_seconds
 
-    def _converse(self, workspace: WorkspaceTools) -> None:
+    def _converse(self, workspace: WorkspaceTools, before_turn: Callable[[], None]) -> None:
         confinement = confine(self._state, workspace, self.progress.folder)
         guard = SettingsGuard(confinement)
         try:
-            self.conversation.hold(confinement)
+            self.conversation.hold(confinement, before_turn)
         finally:
             # In a worktree no tool reads such settings, and the audit undoes them.
             for note in () if self.progress.run.isolated else guard.sweep():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from chatgpt_codex.codex.client import Thread, open_thread
 from chatgpt_codex.codex.events import Event, Request
@@ -35,10 +35,11 @@ class Conversation:
         self._early_words: list[str] = []
         self._last_tool: Event | None = None
 
-    def hold(self, confinement: Confinement) -> None:
+    def hold(self, confinement: Confinement, before_turn: Callable[[], None]) -> None:
         review = self._progress.step.task.profile == "codex-review"
         self._progress.show("Starting Codex.")
         with self._thread(Profile(confinement, INSTRUCTIONS, writable=not review, attended=not review)) as thread:
+            before_turn()
             turn = self._start(thread, review)
             with self._progress.stoppable(turn.interrupt):
                 outcome, question = self._follow(turn)

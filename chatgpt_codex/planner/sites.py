@@ -19,7 +19,7 @@ class Site(Protocol):
         """Make the site if it is missing, and return the run that knows of it."""
 
     def begin(self, step: Step) -> list[str]:
-        """Call just before Codex starts. Returns the step's new `marks`."""
+        """Call before Codex's turn. Returns the step's new `marks`."""
 
     def changes(self, step: Step) -> Changes:
         """What the step has changed in all its attempts. Call once Codex has ended."""
