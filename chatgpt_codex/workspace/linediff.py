@@ -1,20 +1,28 @@
-"""The difference between two lists of lines, in time close to linear whatever they hold.
+"""The difference between two texts, in time close to linear whatever they hold.
 
 Lines that occur once on each side pin the two together. The gaps between them get Myers' search, with a limit on
-its work; past that a gap is compared line by line, which may give a longer diff but still a right one.
+its work; past that a gap is compared line by line, which may give a longer diff but still a right one. Long texts
+are first cut at such lines, so that only the parts that differ are ever split into lines.
 """
 
 from __future__ import annotations
 
 import bisect
 import collections
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
+
+from chatgpt_codex.workspace.lines import Lines
+from chatgpt_codex.workspace.text import split_lines
 
 _CONTEXT = 3
 _WORK_PER_LINE = 4
 _LEAST_WORK = 5000
 _MOST_EDITS = 300
+_LONG_TEXT = 1 << 18
+_CUTS = (8, 7, 9, 6, 10, 5, 11)
+"""Where to try cutting a long text, in sixteenths of it."""
 
 
 class _Edit(NamedTuple):
@@ -26,10 +34,11 @@ class _Edit(NamedTuple):
     new_end: int
 
 
-def hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    """The lines of a unified diff below the file's names. Lines are given, and come, with their endings."""
+def hunks(old_text: str, new_text: str) -> Iterator[str]:
+    """The lines of a unified diff below the file's names, with their endings."""
+    old, new = Lines(old_text), Lines(new_text)
     group: list[_Edit] = []
-    for edit in _edits(old, new):
+    for edit in _edits(old_text, new_text, 0, 0):
         if group and edit.old_start - group[-1].old_end > 2 * _CONTEXT:
             yield from _hunk(old, new, group)
             group = []
@@ -39,32 +48,37 @@ def hunks(old: list[str], new: list[str]) -> Iterator[str]:
 
 
 def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
-    """How long the two agree. Halving lets slices do the comparing."""
-    low, high = 0, min(len(one), len(other))
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
-    return low
+    """How long the two agree."""
+    return _agreeing(min(len(one), len(other)), lambda start, end: one[start:end] == other[start:end])
 
 
 def shared_ends(one: Sequence[object], other: Sequence[object]) -> tuple[int, int]:
     """How much the two share at the start, and how much of the rest at the end."""
-    head = shared_start(one, other)
-    return head, shared_start(one[head:][::-1], other[head:][::-1])
+    head, i, j = shared_start(one, other), len(one), len(other)
+    return head, _agreeing(min(i, j) - head, lambda near, far: one[i - far : i - near] == other[j - far : j - near])
 
 
-def _hunk(old: list[str], new: list[str], edits: list[_Edit]) -> Iterator[str]:
+def _agreeing(most: int, agree: Callable[[int, int], bool]) -> int:
+    """Halving lets slices do the comparing."""
+    low, high = 0, most
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if agree(low, middle) else (low, middle - 1)
+    return low
+
+
+def _hunk(old: Lines, new: Lines, edits: list[_Edit]) -> Iterator[str]:
     first, last = edits[0], edits[-1]
-    above, below = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
+    above, below = min(_CONTEXT, first.old_start), min(_CONTEXT, old.count - last.old_end)
     old_range = _range(first.old_start - above, last.old_end + below)
     yield f"@@ -{old_range} +{_range(first.new_start - above, last.new_end + below)} @@\n"
     cursor = first.old_start - above
     for edit in edits:
-        yield from _signed(" ", old[cursor : edit.old_start])
-        yield from _signed("-", old[edit.old_start : edit.old_end])
-        yield from _signed("+", new[edit.new_start : edit.new_end])
+        yield from _signed(" ", old.between(cursor, edit.old_start))
+        yield from _signed("-", old.between(edit.old_start, edit.old_end))
+        yield from _signed("+", new.between(edit.new_start, edit.new_end))
         cursor = edit.old_end
-    yield from _signed(" ", old[cursor : cursor + below])
+    yield from _signed(" ", old.between(cursor, cursor + below))
 
 
 def _range(start: int, end: int) -> str:
@@ -76,14 +90,43 @@ def _signed(sign: str, lines: list[str]) -> Iterator[str]:
         yield sign + line if line.endswith("\n") else f"{sign}{line}\n\\ No newline at end of file\n"
 
 
-def _edits(old: list[str], new: list[str]) -> Iterator[_Edit]:
-    head, tail = shared_ends(old, new)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+def _edits(old: str, new: str, old_line: int, new_line: int) -> Iterator[_Edit]:
+    """Between two runs of whole lines, which start at the lines given."""
+    shared, old, new = _differing(old, new)
+    old_line, new_line = old_line + shared, new_line + shared
+    if cut := _cut(old, new):
+        i, j = cut
+        yield from _edits(old[:i], new[:j], old_line, new_line)
+        yield from _edits(old[i:], new[j:], old_line + old.count("\n", 0, i), new_line + new.count("\n", 0, j))
+    else:
+        yield from _line_edits(split_lines(old), split_lines(new), old_line, new_line)
+
+
+def _line_edits(old: list[str], new: list[str], old_line: int, new_line: int) -> Iterator[_Edit]:
     i = j = 0
-    for next_i, next_j in [*_matches(old, new), (len(old), len(new))]:
+    for next_i, next_j in itertools.chain(_matches(old, new), [(len(old), len(new))]):
         if (i, j) != (next_i, next_j):
-            yield _Edit(head + i, head + next_i, head + j, head + next_j)
+            yield _Edit(old_line + i, old_line + next_i, new_line + j, new_line + next_j)
         i, j = next_i + 1, next_j + 1
+
+
+def _differing(old: str, new: str) -> tuple[int, str, str]:
+    """How many lines the two share at the start, and both without those and the lines they share at the end."""
+    head, tail = shared_ends(old, new)
+    head = old.rfind("\n", 0, head) + 1
+    feed = old.find("\n", len(old) - tail)
+    tail = 0 if feed < 0 else len(old) - feed - 1
+    return old.count("\n", 0, head), old[head : len(old) - tail], new[head : len(new) - tail]
+
+
+def _cut(old: str, new: str) -> tuple[int, int] | None:
+    """The offsets of a line near the middle of a long text that occurs once on each side."""
+    for sixteenths in _CUTS if len(old) > _LONG_TEXT else ():
+        start = old.find("\n", len(old) * sixteenths // 16, len(old) * 3 // 4)
+        line = old[start : old.find("\n", start + 1) + 1]
+        if line and old.count(line) == 1 == new.count(line):
+            return start + 1, new.index(line) + 1
+    return None
 
 
 def _matches(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:

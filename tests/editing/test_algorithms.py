@@ -2,7 +2,9 @@
 
 import random
 import unittest
+from unittest import mock
 
+from chatgpt_codex.workspace import linediff
 from chatgpt_codex.workspace.linediff import hunks
 from chatgpt_codex.workspace.patch.model import Header, Hunk, Line
 from chatgpt_codex.workspace.patch.parse import parse
@@ -33,7 +35,7 @@ class AlgorithmTest(unittest.TestCase):
                 old = [Line("-", text) for text in chance.choices("abc", k=chance.randint(not anchor, 2))]
                 wanted.append(Hunk(Header(anchor), [*old, Line("+", "new")], at_end=chance.random() < 0.1))
             ways = all_ways(lines, wanted)
-            placed, misses = place(Haystack(lines), wanted)
+            placed, misses = place(Haystack("\n".join(lines)), wanted)
             seen.add(min(len(ways), 2))
             if len(ways) == 1:
                 self.assertEqual(({tuple(start for start, _ in placed)}, misses), (ways, []), (lines, wanted))
@@ -41,6 +43,8 @@ class AlgorithmTest(unittest.TestCase):
                 self.assertEqual(bool(misses[0].candidates), bool(ways), (lines, wanted))
         self.assertEqual(seen, {0, 1, 2})
 
+    @mock.patch.object(linediff, "_LONG_TEXT", 100)
+    @mock.patch("chatgpt_codex.workspace.lines._BLOCK", 7)
     def test_a_diff_applied_to_the_old_lines_gives_the_new(self):
         chance = random.Random(4)
         for _ in range(1000):
@@ -51,11 +55,11 @@ class AlgorithmTest(unittest.TestCase):
                 start = chance.randint(0, len(new))
                 new[start : start + chance.randint(0, 3)] = chance.choices(words, k=chance.randint(0, 3))
             if new != old:
-                (file,) = parse("--- a/f\n+++ b/f\n" + "".join(hunks(old, new)))
+                (file,) = parse("--- a/f\n+++ b/f\n" + "".join(hunks("".join(old), "".join(new))))
                 text = TextFile("".join(old).encode(), None, file.hunks)
-                self.assertEqual(text.patched(place(text.haystack, text.hunks)[0]).decode(), "".join(new))
+                self.assertEqual(text.patched(place(text.haystack(), text.hunks)[0]).decode(), "".join(new))
 
     def test_two_edits_far_apart_in_a_repetitive_file_give_a_short_diff(self):
         old = ["a\n", "b\n"] * 20_000
         new = ["first\n", *old[:-10], "last\n", *old[-10:]]
-        self.assertLess(len(list(hunks(old, new))), 20)
+        self.assertLess(len(list(hunks("".join(old), "".join(new)))), 20)

@@ -3,6 +3,7 @@
 import ast
 import codecs
 import os
+import tracemalloc
 
 from chatgpt_codex.workspace import versions
 from editing.helpers import CHAT, HistoryCase, envelope, tree, update
@@ -15,6 +16,8 @@ class TextTest(HistoryCase):
         cases = {
             "CRLF": (b"a\r\nb\r\nc\r\n", b"a\r\nB\r\nc\r\n"),
             "mixed endings": (b"x\r\ny\nb\r\nc\n", b"x\r\ny\nB\r\nc\n"),
+            "a replaced line's own ending": (b"x\ny\nb\r\nc\n", b"x\ny\nB\r\nc\n"),
+            "and the other way": (b"x\r\nb\nc\r\n", b"x\r\nB\nc\r\n"),
             "no final newline": (b"a\nb", b"a\nB"),
             "no final newline, CRLF": (b"b\r\nc", b"B\r\nc"),
             "a BOM": (codecs.BOM_UTF8 + b"b\n", codecs.BOM_UTF8 + b"B\n"),
@@ -32,6 +35,11 @@ class TextTest(HistoryCase):
                     self.assertEqual(self.read("f"), after)
                     self.undo()
                     self.assertEqual(self.read("f"), before)
+
+    def test_a_new_line_takes_the_files_ending(self):
+        self.write({"f": b"a\r\nb\nc\n"})
+        self.patch(update("f", "-b", "+B", "+new", " c", "+last"))
+        self.assertEqual(self.read("f"), b"a\r\nB\nnew\r\nc\nlast\r\n")
 
     def test_a_missing_final_newline_stays_missing(self):
         for hunk, after in ((" b\n+c", b"a\r\nb\r\nc"), ("@@\n+c", b"a\r\nb\r\nc"), ("-b", b"a")):
@@ -68,6 +76,16 @@ class TextTest(HistoryCase):
         self.write({"f": codecs.BOM_UTF8 + b"a\r\ncaf\xe9\nc\r\n"})
         self.history.write_file(CHAT, "f", "a\ncaf\\xe9\nnew\n", overwrite=True)
         self.assertEqual(self.read("f"), codecs.BOM_UTF8 + b"a\r\ncaf\xe9\nnew\r\n")
+
+    def test_a_long_file_is_patched_and_compared_in_a_few_times_its_size(self):
+        self.write({"f": "".join(f"line {number}\n" for number in range(200_000))})
+        patch = update("f", "@@ line 1", "-line 3", "+first", "@@", "-line 199990", "+last")
+        self.history.changes(CHAT)
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        self.patch(patch)
+        self.assertRegex(self.history.changes(CHAT).diff, r"-line 3\n\+first\n( .*\n){3}@@ -199988,7 \+199988,7 @@")
+        self.assertLess(tracemalloc.get_traced_memory()[1], 10 * len(self.read("f")))
 
     def test_a_file_too_large_to_save_is_refused(self):
         with open(self.project / "big", "wb") as file:

@@ -11,7 +11,7 @@ from chatgpt_codex.workspace.budget import cost
 from chatgpt_codex.workspace.linediff import hunks
 from chatgpt_codex.workspace.patch.names import NO_FILE, quote
 from chatgpt_codex.workspace.paths import PathSandbox
-from chatgpt_codex.workspace.text import Codec, codec_of, is_binary, show, split_lines
+from chatgpt_codex.workspace.text import Codec, codec_of, is_binary, show
 from chatgpt_codex.workspace.versions import Change, Version, is_file, look, same, same_data
 
 _LONGEST_LINE = 2000
@@ -66,13 +66,13 @@ def _file(path: str, old: Version | None, new: Version | None) -> Iterator[str]:
         yield f"Binary files {old_name} and {new_name} differ\n"
         return
     yield from (f"--- {old_name}\n", f"+++ {new_name}\n")
-    yield from map(show, hunks(_lines(old_data), _lines(new_data)))
+    yield from map(show, hunks(_text(old_data), _text(new_data)))
 
 
 def _git_mode(mode: int) -> str:
     return "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
 
 
-def _lines(data: bytes) -> list[str]:
+def _text(data: bytes) -> str:
     """The BOM stays, as in a diff by git: losing or gaining it is a change."""
-    return split_lines(Codec(codec_of(data).name).decode(data))
+    return Codec(codec_of(data).name).decode(data)

@@ -25,10 +25,10 @@ def headline(file: Haystack, miss: Miss) -> str:
     elif anchor and file.trimmed.first([anchor.strip()]) is None:
         problem = f"has the anchor `{anchor[:_LINE_LENGTH]}`, and no whole line is that"
     elif not hunk.old:
-        problem = f"is out of order, or lies past the file's {len(file.lines)} lines"
+        problem = f"is out of order, or lies past the file's {file.count} lines"
     elif file.first(hunk.old) is None:
         problem = "does not match the file"
-    elif hunk.at_end and not file.holds(hunk.old, len(file.lines) - len(hunk.old)):
+    elif hunk.at_end and not file.holds(hunk.old, file.count - len(hunk.old)):
         problem = "is marked as the end of the file, but matches elsewhere"
     elif anchor:
         problem = "matches, but it must start below its anchor, and the anchor must lie below the hunk before"
@@ -41,20 +41,20 @@ def evidence(file: Haystack, miss: Miss) -> str:
     """The candidates, or the nearest lines and the first difference from them."""
     old = miss.hunk.old or [miss.hunk.header.anchor]
     if miss.candidates:
-        return "\n...\n".join(_excerpt(file.lines, start, min(len(old), _MARGIN + 1)) for start in miss.candidates)
-    if not file.lines:
+        return "\n...\n".join(_excerpt(file, start, min(len(old), _MARGIN + 1)) for start in miss.candidates)
+    if not file.count:
         return "The file is empty."
-    start = _nearest(file.trimmed.lines, [line.strip() for line in old], miss.hunk.header.start or 0)
-    current = file.lines[start : start + len(old)]
+    start = _nearest(file.trimmed, [line.strip() for line in old], miss.hunk.header.start or 0)
+    current = file.between(start, start + len(old))
     wrong = shared_start(old, current)
     shown_from = max(wrong - _MOST_LINES // 2, 0)
-    text = "The nearest current lines:\n" + _excerpt(file.lines, start + shown_from, len(old) - shown_from)
+    text = "The nearest current lines:\n" + _excerpt(file, start + shown_from, len(old) - shown_from)
     if wrong < len(current) and miss.hunk.old:
         text += f"\nLine {start + wrong + 1} differs:\n{_contrast(old[wrong], current[wrong])}"
     return text
 
 
-def _nearest(lines: list[str], old: list[str], claimed: int) -> int:
+def _nearest(lines: Haystack, old: list[str], claimed: int) -> int:
     """The start at which most of the hunk's lines agree with the file's, rare lines counting for more."""
     places: dict[str, list[int]] = {line: [] for line in old if line}
     for index, line in enumerate(lines):
@@ -71,13 +71,14 @@ def _nearest(lines: list[str], old: list[str], claimed: int) -> int:
     related = heapq.nlargest(_COMPARED_LINES, lines, key=lambda line: len(words.intersection(line.split())))
     alike = difflib.get_close_matches(longest[:_LINE_LENGTH], [line[:_LINE_LENGTH] for line in related], 1, 0.5)
     if not alike:
-        return min(claimed, len(lines) - 1)
+        return min(claimed, lines.count - 1)
     return max(next(i for i, line in enumerate(lines) if line[:_LINE_LENGTH] == alike[0]) - old.index(longest), 0)
 
 
-def _excerpt(lines: list[str], start: int, count: int) -> str:
-    shown = range(max(start - _MARGIN, 0), min(start + min(count, _MOST_LINES) + _MARGIN, len(lines)))
-    return "\n".join(f"{i + 1}|{lines[i][:_LINE_LENGTH]}{'[...]' * (len(lines[i]) > _LINE_LENGTH)}" for i in shown)
+def _excerpt(file: Haystack, start: int, count: int) -> str:
+    first = max(start - _MARGIN, 0)
+    shown = enumerate(file.between(first, start + min(count, _MOST_LINES) + _MARGIN), first + 1)
+    return "\n".join(f"{number}|{line[:_LINE_LENGTH]}{'[...]' * (len(line) > _LINE_LENGTH)}" for number, line in shown)
 
 
 def _contrast(sent: str, current: str) -> str:

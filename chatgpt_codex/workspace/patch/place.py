@@ -11,6 +11,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chatgpt_codex.workspace.lines import Lines
 from chatgpt_codex.workspace.patch.model import CONTEXT, REMOVED, Hunk
 
 MAX_MISSES = 50
@@ -33,54 +34,44 @@ class Miss(NamedTuple):
 class Haystack:
     """A file's lines, searchable for runs of whole lines."""
 
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
-        self._text = _needle(lines)
-        self._line = self._offset = 0
-        """The last line looked up, and its offset. Searches move in small steps, so the next is counted from it."""
+    def __init__(self, text: str) -> None:
+        """In `text` a line feed alone ends a line."""
+        # With a line feed on both sides of every line, a search for text is a search for whole lines.
+        self._text = f"\n{text}\n" if text[-1:] not in ("", "\n") else "\n" + text
+        self._index = Lines(self._text)
+        self.count = self._index.count - 1
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.islice(itertools.chain.from_iterable(self._index.batches()), 1, None)
+
+    def between(self, start: int, end: int) -> list[str]:
+        return [line[:-1] for line in self._index.between(start + 1, end + 1)]
 
     def holds(self, run: list[str], start: int) -> bool:
-        return 0 <= start <= len(self.lines) and self.lines[start : start + len(run)] == run
+        return 0 <= start <= self.count and self._text.startswith(_needle(run), self._offset_of(start))
 
     def first(self, run: list[str], start: int = 0) -> int | None:
         """Where `run` first starts, at or after line `start`."""
-        # A hunk often ends with a blank line that the file lacks. That must not cost a pass over the file.
-        if len(run) > 1 and not run[-1] and run[-2] not in self._above_blanks:
-            return None
-        return self._line_at(self._text.find(_needle(run), self._offset_of(start)))
+        return self._line_at(self._text.find(_needle(run), self._offset_of(start))) if start <= self.count else None
 
     def last(self, run: list[str], end: int) -> int | None:
         """Where `run` last starts, ending at or before line `end`."""
         return self._line_at(self._text.rfind(_needle(run), 0, self._offset_of(end) + 1))
 
-    def holding(self, anchor: str) -> tuple[Haystack, list[str]]:
-        """Where and how to look for an anchor. Its indentation counts only if some line has it exactly."""
-        return (self, [anchor]) if anchor in self._distinct else (self.trimmed, [anchor.strip()])
-
     @functools.cached_property
     def trimmed(self) -> Haystack:
-        return Haystack([line.strip() for line in self.lines])
+        return Haystack("".join("\n".join(map(str.strip, batch)) + "\n" for batch in self._index.batches())[1:])
 
     @functools.cached_property
-    def _distinct(self) -> set[str]:
-        return set(self.lines)
-
-    @functools.cached_property
-    def _above_blanks(self) -> set[str]:
-        return {line for line, below in zip(self.lines, self.lines[1:]) if not below}
+    def above_blanks(self) -> set[str]:
+        return {line for line, below in zip(self, itertools.islice(self, 1, None)) if not below}
 
     def _offset_of(self, line: int) -> int:
-        forward, back = self.lines[self._line : line], self.lines[line : self._line]
-        self._offset += sum(map(len, forward)) - sum(map(len, back)) + line - self._line
-        self._line = line
-        return self._offset
+        """Of the line feed before a line."""
+        return self._index.offset(line + 1) - 1
 
     def _line_at(self, offset: int) -> int | None:
-        if offset < 0:
-            return None
-        self._line += self._text.count("\n", self._offset, offset) - self._text.count("\n", offset, self._offset)
-        self._offset = offset
-        return self._line
+        return None if offset < 0 else self._index.number(offset)
 
 
 def _needle(run: list[str]) -> str:
@@ -90,11 +81,13 @@ def _needle(run: list[str]) -> str:
 class _Seeker:
     """Finds the places of one hunk."""
 
-    def __init__(self, file: Haystack, number: int, hunk: Hunk) -> None:
+    def __init__(self, file: Haystack, number: int, hunk: Hunk, exact: set[str]) -> None:
+        """An anchor's indentation counts only if it is among the `exact` ones, which some line has as they stand."""
         self.number, self.hunk, self.old = number, hunk, hunk.old
         self._file = file
         anchor = hunk.header.anchor
-        self._anchors, self._anchor = file.holding(anchor) if anchor else (file, [])
+        loose = anchor and anchor not in exact
+        self._anchors, self._anchor = (file.trimmed, [anchor.strip()]) if loose else (file, [anchor])
 
     def earliest(self, cursor: int) -> int | None:
         """The first place at or after line `cursor`."""
@@ -123,14 +116,17 @@ class _Seeker:
             cursor = start + (not self.hunk.header.anchor)
 
     def _first_from(self, cursor: int) -> int | None:
-        start = self._fixed_place()
-        if start is None:
-            return self._file.first(self.old, cursor)
-        return start if start >= cursor and self._file.holds(self.old, start) else None
+        start, old = self._fixed_place(), self.old
+        if start is not None:
+            return start if start >= cursor and self._file.holds(old, start) else None
+        # A hunk often ends with a blank line that the file lacks. That must not cost each a pass over the file.
+        if len(old) > 1 and not old[-1] and old[-2] not in self._file.above_blanks:
+            return None
+        return self._file.first(old, cursor)
 
     def _fixed_place(self) -> int | None:
-        if self.hunk.at_end or not self._file.lines:
-            return len(self._file.lines) - len(self.old)
+        if self.hunk.at_end or not self._file.count:
+            return self._file.count - len(self.old)
         return None if self.old else self.hunk.header.start
 
 
@@ -139,7 +135,7 @@ def place(file: Haystack, hunks: list[Hunk]) -> tuple[list[Placed], list[Miss]]:
     seekers, misses = _place_early(file, hunks)
     if misses:
         return [], misses
-    latest, limit = [], len(file.lines)
+    latest, limit = [], file.count
     for seeker in reversed(seekers):
         last, limit = seeker.latest(limit)
         latest.append(last)
@@ -165,15 +161,17 @@ def place(file: Haystack, hunks: list[Hunk]) -> tuple[list[Placed], list[Miss]]:
 
 def _place_early(file: Haystack, hunks: list[Hunk]) -> tuple[list[_Seeker], list[Miss]]:
     seekers, appended, misses, cursor = [], [], [], 0
+    anchors = {hunk.header.anchor for hunk in hunks} - {""}
+    exact = anchors.intersection(file) if anchors else anchors
     for number, hunk in enumerate(hunks, 1):
-        seeker = _Seeker(file, number, hunk)
+        seeker = _Seeker(file, number, hunk, exact)
         start = seeker.earliest(cursor)
         if start is None and hunk.lines[-1][:2] == (CONTEXT, ""):
             # The blank line may only have set this hunk off from the next.
-            seeker = _Seeker(file, number, hunk._replace(lines=hunk.lines[:-1]))
+            seeker = _Seeker(file, number, hunk._replace(lines=hunk.lines[:-1]), exact)
             start = seeker.earliest(cursor)
         if not (seeker.old or hunk.header.anchor) and hunk.header.start is None:
-            appended.append(_Seeker(file, number, seeker.hunk._replace(at_end=True)))
+            appended.append(_Seeker(file, number, seeker.hunk._replace(at_end=True), exact))
         elif start is not None:
             seekers.append(seeker)
             cursor = start + len(seeker.old)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.budget import cost
 from chatgpt_codex.workspace.patch.model import Action, FilePatch
-from chatgpt_codex.workspace.patch.place import MAX_MISSES, Miss, place, seems_applied
+from chatgpt_codex.workspace.patch.place import MAX_MISSES, Haystack, Miss, place, seems_applied
 from chatgpt_codex.workspace.patch.textfile import TextFile
 from chatgpt_codex.workspace.plan import Plan
 from chatgpt_codex.workspace.sensitive import fold
@@ -70,7 +70,7 @@ class PatchPlanner:
         if current is None or change.after is None or not file.hunks or change.reversed().left(current):
             return False
         text = TextFile(current.read(), self._encoding, file.hunks)
-        return all(seems_applied(text.haystack, hunk) for hunk in text.hunks)
+        return all(map(functools.partial(seems_applied, text.haystack()), text.hunks))
 
     def _add(self, file: FilePatch) -> None:
         path = self._resolve(file.path)
@@ -179,12 +179,9 @@ class PatchPlanner:
         if data is not None and not file.hunks:
             return data
         text = TextFile(data, self._encoding, file.hunks)
-        placed, misses = place(text.haystack, text.hunks)
-        for miss in misses:
-            self._miss(file.path, text, miss)
-        if len(misses) == MAX_MISSES:
-            self._problems.append(_Problem("patch_failed", f"{quoted(file.path)}: later hunks were not tried."))
+        placed, misses = place(text.haystack(), text.hunks)
         if misses:
+            self._report(file.path, text.haystack(), misses)
             return None
         data = text.patched(placed)
         if self._encoding is None and text.mixes_encodings(data):
@@ -194,11 +191,14 @@ class PatchPlanner:
             )
         return data
 
-    def _miss(self, path: str, text: TextFile, miss: Miss) -> None:
+    def _report(self, path: str, file: Haystack, misses: list[Miss]) -> None:
         from chatgpt_codex.workspace.patch.explain import evidence, headline
 
-        line = f"{quoted(path)}: {headline(text.haystack, miss)}"
-        self._problems.append(_Problem("patch_failed", line, lambda: evidence(text.haystack, miss)))
+        for miss in misses:
+            line = f"{quoted(path)}: {headline(file, miss)}"
+            self._problems.append(_Problem("patch_failed", line, functools.partial(evidence, file, miss)))
+        if len(misses) == MAX_MISSES:
+            self._problems.append(_Problem("patch_failed", f"{quoted(path)}: later hunks were not tried."))
 
 
 def _link_changes(path: str) -> BridgeError:

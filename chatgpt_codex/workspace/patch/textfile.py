@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.workspace.lines import Lines
 from chatgpt_codex.workspace.patch.model import ADDED, CONTEXT, REMOVED, Hunk, Line
 from chatgpt_codex.workspace.patch.place import Haystack, Placed
 from chatgpt_codex.workspace.text import Codec, decode_for_edit, has_escapes, new_codec, show, split_ending, split_lines
@@ -26,37 +29,21 @@ class TextFile:
                 self._text, self._codec = _BOM + self._text, Codec(self._codec.name)
             elif not self._text.startswith(_BOM):
                 self.hunks[0] = self.hunks[0]._replace(lines=list(map(_without_bom, self.hunks[0].lines)))
-        self._lines = split_lines(self._text)
-        self._ending = "\r\n" if self._lines and self._lines[0].endswith("\r\n") else "\n"
+        self._ending = split_ending(self._text[: self._text.find("\n") + 1])[1] or "\n"
         self._escaped = has_escapes(self._text)
 
-    @functools.cached_property
     def haystack(self) -> Haystack:
-        lines = show(self._text).replace("\r\n", "\n").split("\n")
-        return Haystack(lines if lines[-1] else lines[:-1])
+        return Haystack(show(self._text).replace("\r\n", "\n"))
 
     def patched(self, placed: list[Placed]) -> bytes:
         """The file with the hunks applied. It ends with a newline if it did, unless a diff marks otherwise."""
-        pieces: list[tuple[str, str]] = []
-        cursor = 0
-        ends_bare = bool(self._text) and not self._text.endswith("\n")
-        for start, hunk in placed:
-            pieces += self._kept(self._lines[cursor:start])
-            cursor = start + len(hunk.old)
-            pieces += self._spliced(hunk, self._lines[start:cursor])
-            if any(line.ending == "" for line in hunk.lines):
-                ends_bare = any(line.ending == "" and line.sign != REMOVED for line in hunk.lines)
-        pieces += self._kept(self._lines[cursor:])
-        # An empty last line exists only by its ending.
-        if ends_bare and pieces and pieces[-1][0]:
-            pieces[-1] = (pieces[-1][0], "")
-        return self._encode("".join(text + ending for text, ending in pieces))
+        return self._encode("".join(itertools.chain.from_iterable(self._pieces(placed))))
 
     def replaced(self, content: str) -> bytes:
         """`content` in this file's encoding. Unless it has CRLF of its own, it also takes this file's line endings."""
         if not self._escaped and "\r\n" not in self._text:
             return self._encode(content)
-        known = dict(zip(self.haystack.lines, map(split_ending, self._lines)))
+        known = dict(zip(self.haystack(), map(split_ending, split_lines(self._text))))
         own_endings = "\r\n" in content
         lines = []
         for text, ending in map(split_ending, split_lines(content)):
@@ -71,23 +58,42 @@ class TextFile:
         text = self._codec.decode(data)
         return has_escapes(text) and not "".join(set(text) - set(self._text)).isascii()
 
-    def _kept(self, lines: list[str]) -> list[tuple[str, str]]:
-        """Untouched lines, as text and ending. Only the last can lack an ending, or have to lose it."""
-        if not lines:
-            return []
-        text, ending = split_ending(lines[-1])
-        return [("".join(lines[:-1]), ""), (text, ending or self._ending)]
+    def _pieces(self, placed: list[Placed]) -> list[tuple[str, str]]:
+        """The new text in pieces, each with the ending of its last line apart."""
+        pieces: list[tuple[str, str]] = []
+        text, lines, cursor = self._text, Lines(self._text), 0
+        ends_bare = text[-1:] not in ("", "\n")
+        for start, hunk in placed:
+            pieces += self._kept(text[cursor : (first := lines.offset(start))])
+            cursor = lines.offset(start + len(hunk.old))
+            pieces += self._spliced(hunk, split_lines(text[first:cursor]))
+            if any(line.ending == "" for line in hunk.lines):
+                ends_bare = any(line.ending == "" and line.sign != REMOVED for line in hunk.lines)
+        pieces += self._kept(text[cursor:])
+        # An empty last line exists only by its ending.
+        if ends_bare and pieces and pieces[-1][0][-1:] not in ("", "\n"):
+            pieces[-1] = (pieces[-1][0], "")
+        return pieces
+
+    def _kept(self, lines: str) -> list[tuple[str, str]]:
+        """Untouched lines. Only the last can lack an ending, or have to lose it."""
+        text, ending = split_ending(lines)
+        return [(text, ending or self._ending)] if lines else []
 
     def _spliced(self, hunk: Hunk, old: list[str]) -> list[tuple[str, str]]:
+        """A line that takes the place of another takes its ending too, and a further one the file's."""
         trusted = self._knows_endings(hunk, old)
         lines, current = [], iter(old)
+        vacated: collections.deque[str] = collections.deque()
         for line in hunk.lines:
             if line.sign == ADDED:
-                lines.append((self._unescaped(line.text), (trusted and line.ending) or self._ending))
+                ending = (vacated.popleft() if vacated else "") or self._ending
+                lines.append((self._unescaped(line.text), (trusted and line.ending) or ending))
             elif line.sign == CONTEXT:
-                lines += self._kept([next(current)])
+                lines += self._kept(next(current))
+                vacated.clear()
             else:
-                next(current)
+                vacated.append(split_ending(next(current))[1])
         return lines
 
     def _knows_endings(self, hunk: Hunk, old: list[str]) -> bool:
