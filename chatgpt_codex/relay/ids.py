@@ -12,7 +12,7 @@ from typing import Any
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.tools.schema import Schema
 
-_ID_SUFFIXES = ("job_id", "run_id", "step_id", "gate_id", "artifact_id")
+_ID_SUFFIXES = ("job_id", "run_id", "step_id", "gate_id", "artifact_id", "checkpoint", "since")
 _INSTANCE_FIELDS = ("workspace", "instance_id")
 _TYPES = {
     str: {"string"},

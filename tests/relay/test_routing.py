@@ -26,6 +26,15 @@ class RoutingTest(RelayCase):
         self.assertEqual((job["workspace"], job["job_id"], job["output"].strip()), (desk.instance, job_id, "hello"))
         self.refused("invalid_arguments", "read_job", job_id=job_id, workspace=laptop.instance)
 
+    def test_a_checkpoint_finds_its_machine_although_another_has_one_of_the_same_number(self):
+        laptop, desk = self.machine("laptop"), self.machine("desk")
+        self.call("write_file", path="a.txt", content="laptop", workspace=laptop.instance, chat="a")
+        checkpoint = self.call("write_file", path="a.txt", content="desk", workspace=desk.instance)["checkpoint"]
+        shown = self.call("show_changes", since=checkpoint, chat="a")
+        self.assertEqual((shown["workspace"], shown["since"]), (desk.instance, checkpoint))
+        self.call("undo_changes", checkpoint=checkpoint, chat="a")
+        self.assertEqual([(machine.project / "a.txt").exists() for machine in (laptop, desk)], [True, False])
+
     def test_the_file_tools_work_and_read_as_they_do_on_the_machine(self):
         laptop = self.machine("laptop")
         (laptop.project / "pixel.gif").write_bytes(PIXEL)
