@@ -15,7 +15,7 @@ INSTRUCTIONS = (
     "2) read_file with every file, range or symbol you need in `files`. "
     "3) exec_command with both `patch` and the test command: it edits, runs and returns the diff. "
     "A refused patch shows the current lines, so retry without reading again. "
-    "undo_changes reverts any edit or command."
+    "undo_changes restores the files of any edit or command, but not git commits."
 )
 """How a model should work. ChatGPT keeps the first 512 characters."""
 

@@ -42,6 +42,7 @@ def _status_text(status: Status) -> str:
         "Access": "read-only" if status["read_only"] else None,
         "System": f"{status['os']}, shell {status['shell']}, sandbox {status['sandbox']}. {status['commands']}",
         "Tests, likely": status["test_command"],
+        "Scripts in package.json": "".join(f"\n{script}" for script in status["scripts"]),
         "Virtual environment, on PATH": status["virtual_environment"],
         "Running jobs": "; ".join(f"{job['job_id']} {job['command']}" for job in status["jobs"]),
         "Git": _git_text(status["git"]),
@@ -111,7 +112,7 @@ def read_file(
     start_line: Annotated[Optional[int], "Negative counts from the end."] = None,
     end_line: Optional[int] = None,
     start_column: Optional[int] = None,
-    symbol: Annotated[Optional[str], "Function, class or Class.method; * is a wildcard."] = None,
+    symbol: Annotated[Optional[str], "Function, class, Class.method, constant or test title; * is a wildcard."] = None,
     encoding: Optional[str] = None,
     files: Annotated[Optional[list[Request]], Bounds(1, _MOST_FILES)] = None,
 ) -> Files:

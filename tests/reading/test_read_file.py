@@ -114,6 +114,11 @@ class Batches(ReadCase):
         self.assertEqual(read["content"], "a\n")
         self.refused("invalid_arguments", "read_file", files=requests, start_line=3)
 
+    def test_a_folder_is_refused_with_what_it_holds_but_no_secret(self):
+        self.write({"app/a.py": "", "app/parts/b.py": "", "app/.env": "", **{f"big/{n}": "" for n in range(500)}})
+        self.assertRegex(self.refused("not_a_file", "read_file", path="app"), "2 entries.*: `parts/`, `a.py`$")
+        self.assertLess(len(self.refused("not_a_file", "read_file", path="big")), 1200)
+
     def test_more_requests_than_fit_say_where_to_go_on(self):
         self.write({"a": numbered(3000)})
         *read, rest = self.assert_fits(files=[{"path": "a"}] * 100)
@@ -144,6 +149,42 @@ class Symbols(ReadCase):
         self.assertEqual([entry["path"] for entry in found], ["src/shop.py", "web/cart.js"])
         self.assertEqual(self.entry("web", symbol="Cart")["content"], "class Cart {\n}\n")
         self.refused("not_found", "read_file", symbol="Basket")
+
+    def found(self, symbol, **arguments):
+        return [(e["path"], e["symbol"]) for e in self.call("read_file", symbol=symbol, **arguments)["files"]]
+
+    def test_a_name_may_be_given_as_a_traceback_or_a_test_runner_gives_it(self):
+        self.write({"src/shop.py": SHOP, "src/bank.py": SHOP})
+        for name in ("app.shop.total", "src/shop.py::total"):
+            self.assertEqual(self.found(name), [("src/shop.py", "total")])
+        self.assertEqual(self.found("a.b.c.bank.Cart.total"), [("src/bank.py", "Cart.total")])
+
+    def test_a_near_name_is_read_and_said_to_be_another(self):
+        self.write({"a.py": "class Base:\n    def toURL(self): pass\nclass Kid(Base): pass\n", "a.md": "# Version 1.0"})
+        for name in ("Kid.toURL", "toUrl"):
+            entry = self.entry("a.py", symbol=name)
+            self.assertEqual((entry["symbol"], entry["note"]), ("Base.toURL", f"The nearest name to `{name}`."))
+        self.assertNotIn("note", self.entry("a.py", symbol="toURL"))
+        self.refused("not_found", "read_file", path="a.md", symbol="Version 2.0")
+
+    def test_a_name_that_a_file_only_imports_is_read_where_it_is_defined(self):
+        self.write({"__init__.py": "from .shop import Cart\n", "shop.py": SHOP})
+        entry = self.entry("__init__.py", symbol="Cart")
+        self.assertEqual((entry["path"], entry["note"]), ("shop.py", "`__init__.py` itself defines no `Cart`."))
+
+    def test_code_wins_over_a_heading_a_test_title_or_a_variable_of_its_name(self):
+        self.write({"a.py": "class A:\n    def run(self): pass\n", "b.py": "run = A().run\nLIMIT = 1\n"})
+        self.write({"a.md": "# run\n", "a.test.ts": "describe('run', () => {\n  it('a/b.c works', f)\n})\n"})
+        self.assertEqual(self.found("run"), [("a.py", "A.run")])
+        self.assertEqual(self.found("LIMIT"), [("b.py", "LIMIT")])
+        self.assertEqual(self.found("run", path="a.test.ts"), [("a.test.ts", "run")])
+        self.assertEqual(self.found("a/b.c works"), [("a.test.ts", "run.a/b.c works")])
+
+    def test_a_class_too_long_to_fit_comes_with_an_outline_of_its_methods(self):
+        methods = "".join(f"    def f{n}(self):\n" + "        x = 1\n" * 99 for n in range(50))
+        self.write({"a.py": f"class Big:\n{methods}def other(): pass\n"})
+        (entry,) = self.assert_fits(symbol="Big")
+        self.assertEqual(entry["outline"][-1], "4902-5001 def Big.f49")
 
     def test_many_definitions_are_listed_instead(self):
         self.write({"a.py": "".join(f"class C{n}:\n    def run(self): pass\n" for n in range(12))})

@@ -1,7 +1,10 @@
 """workspace_status and switch_workspace."""
 
+import json
+import os
 import random
 import sys
+from unittest import mock
 
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.workspace.paths import PathSandbox
@@ -28,6 +31,13 @@ class Orientation(BridgeCase):
         for fact in (*facts, "python -m pytest", status["shell"], status["sandbox"]):
             self.assertIn(fact, text)
         self.assertNotIn(".env", status["tree"])
+
+    def test_a_package_s_scripts_are_shown_and_those_that_check_come_first(self):
+        scripts = {f"chore{number}": "x" * 500 for number in range(50)}
+        self.write({"package.json": json.dumps({"scripts": {**scripts, "odd": 1, "typecheck": "tsc\n--noEmit"}})})
+        text = self.text("workspace_status")
+        self.assertIn("\ntypecheck: tsc --noEmit\nchore0: xxx", text)
+        self.assertLess(len(text), 1200)
 
     def test_long_instructions_say_where_to_go_on(self):
         self.write({"CLAUDE.md": "".join(f"规则 {number}\n" for number in range(1, 2000))})
@@ -101,10 +111,20 @@ class Shape(ScratchCase):
         for fact in ("./: app/(50001) docs/(900)", "app/: parts/(50000) core.py", "src/main/java/org/: App.java"):
             self.assertIn(fact, drawn)
 
+    def test_the_lock_file_s_package_manager_is_named_only_if_it_is_installed(self):
+        self.write({"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""})
+        paths, programs = PathSandbox(self.project, (), Allowed), self.scratch / "bin"
+        program = "pnpm.cmd" if sys.platform == "win32" else "pnpm"
+        with mock.patch.dict(os.environ, PATH=str(programs)):
+            self.assertEqual(project.likely_test_command(paths, False), "npm test")
+            write_tree(programs, {program: ""})
+            (programs / program).chmod(0o755)
+            self.assertEqual(project.likely_test_command(paths, False), "pnpm test")
+
     def test_the_likely_test_command_follows_the_project_s_files(self):
         python = "python" if sys.platform == "win32" else "python3"
         projects = {
-            "pnpm test": {"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""},
+            "npm test": {"package.json": '{"scripts": {"test": "vitest"}}'},
             "cargo test": {"Cargo.toml": "", "package.json": "[not json"},
             "go test ./...": {"go.mod": ""},
             f"{python} -m pytest": {"pyproject.toml": "[tool.pytest.ini_options]"},

@@ -24,6 +24,12 @@ def not_one():
     match a:
         case 1: pass  # »
 
+LIMITS: dict = {  # «LIMITS
+    "a": 1,
+}  # »
+try: LIMITS == 2
+finally: pass
+
 class Box[T]:  # «Box
 \tdef get(self): return 1  # «Box.get » »
 ''',
@@ -58,6 +64,14 @@ type Shape = // «Shape
   | 'flat' // »
 exports.run = function () { // «run
 }; // »
+describe.skip('cart', () => { // «cart
+  it(`can't be "full"`, async () => { // «cart.can't be "full"
+    test(a)
+  }) // »
+  const rule = {
+    test(a) { return a }, // «cart.test »
+  }
+}) // »
 """,
     "a.go": """
 package a
@@ -134,11 +148,11 @@ find(int (*test)(int))
 def marked(text):
     done, unfinished = [], []
     for number, line in enumerate(text.split("\n"), 1):
-        for mark in re.findall(r"«\S+|»", line):
+        for mark in re.findall(r"«[^»*]+|»", line):
             if mark == "»":
                 done.append((*unfinished.pop(), number))
             else:
-                unfinished.append((mark[1:], number))
+                unfinished.append((mark[1:].strip(), number))
     return sorted(done)
 
 
@@ -156,11 +170,16 @@ class Outlines(unittest.TestCase):
     def test_python_agrees_with_ast_on_this_project(self):
         for path in (ROOT / "chatgpt_codex/workspace").rglob("*.py"):
             text = path.read_text(encoding="utf-8")
+            module = ast.parse(text)
             expected = [
                 (node.name, min(part.lineno for part in (node, *node.decorator_list)), node.end_lineno)
-                for node in ast.walk(ast.parse(text))
+                for node in ast.walk(module)
                 if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
             ]
+            for node in module.body:
+                target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+                if isinstance(node, (ast.Assign, ast.AnnAssign)) and isinstance(target, ast.Name):
+                    expected.append((target.id, node.lineno, node.end_lineno))
             found = [(name.rpartition(".")[2], start, end) for name, start, end in spans(path.name, text)]
             self.assertEqual(sorted(found), sorted(expected), path)
 
@@ -177,6 +196,11 @@ class Outlines(unittest.TestCase):
             for symbol in outline(path, text):
                 self.assertTrue(1 <= symbol.start <= symbol.end <= text.count("\n") + 1, (text, symbol))
             name_around(path, text, text.rfind("\n", 0, start) + 1)
+
+    def test_a_doc_comment_does_not_belong_to_the_function_above_it(self):
+        text = "function a() {\n}\n/**\n * Top.\n */\nclass B {\n  c() {\n  }\n  /**\n   * Inner.\n   */\n}\n"
+        self.assertIsNone(name_around("a.ts", text, text.index(" * Top")))
+        self.assertEqual(name_around("a.ts", text, text.index("   * Inner")), "B")
 
     def test_the_definition_around_a_line_is_named(self):
         places = (

@@ -9,12 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.budget import CONTENT_BYTES, cost
+from chatgpt_codex.workspace.finding.fitting import fitting
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.reading import binaries, definitions
+from chatgpt_codex.workspace.reading.definitions import Place
 from chatgpt_codex.workspace.reading.passage import Passage, share_out
 from chatgpt_codex.workspace.reading.shapes import Entry, Request, empty_entry
 from chatgpt_codex.workspace.reading.source import Source, end_of_lines
 from chatgpt_codex.workspace.spelling import quoted
+from chatgpt_codex.workspace.survey.entries import read_entries
 from chatgpt_codex.workspace.symbols import Symbol, language_of
 from chatgpt_codex.workspace.text import escape_note, has_escapes, show
 
@@ -22,6 +25,7 @@ _CURSOR_BYTES = 100
 """What an entry grows by when it is cut."""
 _MOST_OVERHEAD = CONTENT_BYTES // 2
 _LONGEST_SYMBOL = 300
+_FOLDER_BYTES = 1000
 
 Holders = Callable[[str, float], Sequence[str]]
 """The files that hold a word, as far as they are found by a deadline."""
@@ -63,41 +67,52 @@ class Reader:
             raise BridgeError("invalid_arguments", f"`symbol` may have at most {_LONGEST_SYMBOL} characters.")
         relative = self._paths.resolve(request.get("path", ""))
         if name:
-            info = self._paths.lstat(relative)
-            files = (
-                self._defining_files(relative, name, encoding) if info and stat.S_ISDIR(info.st_mode) else [relative]
-            )
-            return [passage for path in files for passage in self._definitions(path, name, request)]
+            return self._definitions(relative, name, request)
         with self._open(relative, encoding) as source:
             if source.is_binary:
                 return [Passage(binaries.describe(source, self.images))]
             return [_lines(source, request)]
 
     def _definitions(self, relative: str, name: str, request: Request) -> list[Passage]:
-        with self._open(relative, request.get("encoding")) as source:
-            # `start_line` goes on inside a symbol that was cut.
-            chosen = [s for s in definitions.select(source.symbols, name) if s.end >= request.get("start_line", 0)]
-            if not chosen:
-                raise definitions.not_defined(relative, name, source.symbols)
-            definitions.require_few(name, [(relative, symbol) for symbol in chosen])
-            return [_symbol(source, symbol, request) for symbol in chosen]
+        encoding, info = request.get("encoding"), self._paths.lstat(relative)
+        if info and stat.S_ISDIR(info.st_mode):
+            if found := self._in_folder(relative, name, encoding):
+                return self._read_places(found, request)
+            where = quoted(relative) if relative else "the project"
+            raise BridgeError("not_found", f"No definition of {quoted(name)} was found in {where}. Use search_text.")
+        with self._open(relative, encoding) as source:
+            if found := _places_in(source, name):
+                return _symbols(source, found, request)
+        # The file may only import it. Lines that were asked for mean nothing in another file.
+        if language_of(relative) and "*" not in name and (found := self._in_folder("", name, encoding)):
+            passages = self._read_places(found, {"symbol": name, "encoding": encoding or ""})
+            _remark(passages[0], f"{quoted(relative)} itself defines no {quoted(name)}.")
+            return passages
+        raise definitions.not_defined(relative, name, source.symbols)
 
-    def _defining_files(self, folder: str, name: str, encoding: str | None) -> list[str]:
+    def _in_folder(self, folder: str, name: str, encoding: str | None) -> list[Place]:
         word, prefix = definitions.longest_word(name), f"{folder}/".lstrip("/")
-        found: list[tuple[str, Symbol]] = []
+        if not word:
+            raise BridgeError("invalid_arguments", f"To read {quoted(name)}, pass its file as `path`.")
+        found: list[Place] = []
         for path in self._holders(word, self._deadline):
             if path.startswith(prefix) and language_of(path) and time.monotonic() < self._deadline:
                 with self._open(path, encoding) as source:
-                    if source.may_define(word):
-                        found += [(path, symbol) for symbol in definitions.select(source.symbols, name)]
+                    symbols = source.symbols if source.may_define(word) else []
+                found += [Place(path, symbol) for symbol in symbols if word.lower() in symbol.name.lower()]
         if time.monotonic() >= self._deadline:
             raise BridgeError("too_large", f"Too many files mention {quoted(name)}. Pass its file as `path`.")
-        if not found:
-            message = f"No file in {quoted(folder)} defines {quoted(name)}, ignored files aside. Use search_text."
-            raise BridgeError("not_found", message)
-        found = [place for place in found if definitions.is_full_name(place[1], name)] or found
-        definitions.require_few(name, found)
-        return list(dict.fromkeys(path for path, _ in found))
+        return definitions.select(found, name)
+
+    def _read_places(self, places: list[Place], request: Request) -> list[Passage]:
+        """Each file is outlined again, since it may have changed."""
+        name = request["symbol"]
+        definitions.require_few(name, places)
+        passages: list[Passage] = []
+        for path in dict.fromkeys(place.path for place in places):
+            with self._open(path, request.get("encoding")) as source:
+                passages += _symbols(source, _places_in(source, name), request)
+        return passages
 
     @contextlib.contextmanager
     def _open(self, relative: str, encoding: str | None) -> Iterator[Source]:
@@ -106,11 +121,24 @@ class Reader:
                 with self._paths.rewriting:
                     source = Source(relative, file, encoding, self._deadline)
                 yield source
+        except IsADirectoryError as error:
+            raise self._is_a_folder(relative) from error
         except OSError as error:
             raise self._paths.explain(relative, error) from error
 
+    def _is_a_folder(self, relative: str) -> BridgeError:
+        try:
+            with self._paths.folder(relative) as folder:
+                entries = read_entries(folder, f"{relative}/".lstrip("/"), self._paths.rules())
+        except OSError as error:
+            return self._paths.explain(relative, error)
+        names = sorted(f"{name}/" for name in entries.folders) + sorted(entries.files)
+        shown = ", ".join(fitting(map(quoted, names), _FOLDER_BYTES))
+        message = f"{quoted(relative)} is a folder of {len(names)} entries (list_files has them all): {shown}"
+        return BridgeError("not_a_file", message)
 
-def _lines(source: Source, request: Request) -> Passage:
+
+def _lines(source: Source, request: Request, members: list[Symbol] | None = None) -> Passage:
     total, revision = source.totals()
     first, last = _range(source.path, request, total)
     column = max(request.get("start_column", 1), 1)
@@ -124,6 +152,8 @@ def _lines(source: Source, request: Request) -> Passage:
         entry["note"] = escape_note(source.codec)
     elif total == 1 and "\r" in text.rstrip():
         entry["note"] = "Its lines end in a bare CR, which ends no line here. To edit it, use write_file or a command."
+    if members is not None:
+        return Passage(entry, text, column, members.copy)
     return Passage(entry, text, column, source.outliner(window) if first == column == 1 else list)
 
 
@@ -144,13 +174,32 @@ def _range(path: str, request: Request, total: int | None) -> tuple[int, int | N
     return first, last
 
 
+def _places_in(source: Source, name: str) -> list[Place]:
+    return definitions.select([Place(source.path, symbol) for symbol in source.symbols], name)
+
+
+def _symbols(source: Source, places: list[Place], request: Request) -> list[Passage]:
+    # `start_line` goes on inside a symbol that was cut.
+    name, chosen = request["symbol"], [place for place in places if place.symbol.end >= request.get("start_line", 0)]
+    if not chosen:
+        raise definitions.not_defined(source.path, name, source.symbols)
+    definitions.require_few(name, chosen)
+    return [_symbol(source, place.symbol, request) for place in chosen]
+
+
 def _symbol(source: Source, symbol: Symbol, request: Request) -> Passage:
     first = max(request.get("start_line", 0), symbol.start)
-    passage = _lines(
-        source, {"start_line": first, "end_line": symbol.end, "start_column": request.get("start_column", 1)}
-    )
+    lines: Request = {"start_line": first, "end_line": symbol.end, "start_column": request.get("start_column", 1)}
+    members = [s._replace(depth=s.depth - symbol.depth - 1) for s in source.symbols if first < s.start <= symbol.end]
+    passage = _lines(source, lines, members)
     passage.entry["symbol"] = show(symbol.name)
+    if not definitions.is_named(symbol, request["symbol"]):
+        _remark(passage, f"The nearest name to {quoted(request['symbol'])}.")
     return passage
+
+
+def _remark(passage: Passage, note: str) -> None:
+    passage.entry["note"] = f"{note} {passage.entry.get('note', '')}".rstrip()
 
 
 def _failed(request: Request, error: BridgeError) -> Passage:

@@ -12,7 +12,8 @@ _USUAL_LINES = 1000
 
 def render(entry: Entry) -> str:
     if "error" in entry:
-        return f"== {entry['path']}: {entry['error']['message']}"
+        path, message = entry["path"], entry["error"]["message"]
+        return f"== {message}" if not path or f"`{path}`" in message else f"== {path}: {message}"
     if "type" in entry:
         revision = f", revision {entry['revision']}" if entry["revision"] else ""
         return f"== {entry['path']}: {entry['type']}, {entry['size']} bytes{revision}. {entry['note']}"

@@ -42,6 +42,7 @@ class Overview:
                 "more_instructions": self._more_instructions,
                 "skills": project.skills(self._paths),
                 "test_command": project.likely_test_command(self._paths, environment is not None),
+                "scripts": project.scripts(self._paths),
                 "virtual_environment": environment,
             }
 

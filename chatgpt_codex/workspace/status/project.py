@@ -20,6 +20,9 @@ _MANIFEST_BYTES = 1 << 18
 _SKILL_FOLDERS = (".agents/skills", ".codex/skills", ".claude/skills", "skills")
 _DESCRIBED_SKILLS = 5
 _MOST_SKILLS = 15
+_MOST_SCRIPTS = 8
+_SCRIPT_CHARACTERS = 60
+_CHECKING = re.compile(r"(?:test|lint|type-?check|check|build|dev|start)$")
 _WINDOWS = sys.platform == "win32"
 
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt")
@@ -70,8 +73,9 @@ def virtual_environment(folder: str) -> str | None:
 
 def likely_test_command(paths: PathSandbox, in_virtual_environment: bool) -> str | None:
     names = set(_names_in(paths, ""))
-    if "package.json" in names and _has_test_script(_start_of(paths, "package.json")):
-        return next((tool for lock, tool in _PACKAGE_MANAGERS.items() if lock in names), "npm") + " test"
+    test_script = _package_scripts(paths).get("test") if "package.json" in names else None
+    if test_script and "no test specified" not in test_script:
+        return f"{_package_manager(names)} test"
     known = next((command for name, command in _TEST_COMMANDS.items() if name in names), None)
     if known:
         return known
@@ -82,11 +86,27 @@ def likely_test_command(paths: PathSandbox, in_virtual_environment: bool) -> str
     return f"make {target[1]}" if target else None
 
 
-def _has_test_script(manifest: str) -> bool:
+def scripts(paths: PathSandbox) -> list[str]:
+    """The scripts of package.json, as `name: command`. Those that check a change come first."""
+    found = sorted(_package_scripts(paths).items(), key=lambda script: not _CHECKING.match(script[0]))
+    lines = [" ".join(f"{name}: {command}".split()) for name, command in found[:_MOST_SCRIPTS]]
+    return [show(line if len(line) <= _SCRIPT_CHARACTERS else line[:_SCRIPT_CHARACTERS] + "…") for line in lines]
+
+
+def _package_scripts(paths: PathSandbox) -> dict[str, str]:
     try:
-        return "no test specified" not in json.loads(manifest)["scripts"]["test"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return False
+        found = json.loads(_start_of(paths, "package.json"))["scripts"].items()
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}
+    return {name: command for name, command in found if isinstance(command, str)}
+
+
+def _package_manager(names: Collection[str]) -> str:
+    """The one that wrote the lock file, if it is installed. npm runs the same scripts."""
+    import shutil
+
+    locked = (tool for lock, tool in _PACKAGE_MANAGERS.items() if lock in names)
+    return next((tool for tool in locked if shutil.which(tool.split()[0])), "npm")
 
 
 def _python_tests(paths: PathSandbox, names: Collection[str]) -> str | None:

@@ -28,4 +28,5 @@ class Summary(TypedDict):
     more_instructions: list[str]
     skills: list[str]
     test_command: Optional[str]
+    scripts: list[str]
     virtual_environment: Optional[str]

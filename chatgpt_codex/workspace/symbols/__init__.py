@@ -42,8 +42,8 @@ def outline(path: str, text: str) -> list[Symbol]:
 
 def may_define(path: str, text: str, word: str) -> bool:
     """A quick test that spares outlining most of the Python files that only use a name holding `word`."""
-    name = r"[\s\\]+\w*" + re.escape(word)
-    return language_of(path) != "python" or any(re.search(keyword + name, text) for keyword in ("def", "class"))
+    leads, name = (r"def[\s\\]+", r"class[\s\\]+", r"\n"), rf"\w*(?i:{re.escape(word)})"
+    return language_of(path) != "python" or any(re.search(lead + name, "\n" + text) for lead in leads)
 
 
 def _qualify(innermost_first: list[Symbol]) -> list[Symbol]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 
 from chatgpt_codex.workspace.symbols.grammars import DECORATORS, Grammar, grammar_of
-from chatgpt_codex.workspace.symbols.symbol import Symbol
+from chatgpt_codex.workspace.symbols.symbol import TEST_BLOCKS, Symbol
 
 _LONGEST_STATEMENT = 1000
 _LONGEST_SKELETON = 400
@@ -27,6 +27,8 @@ _HEADER = re.compile(
     r"(?!\s*(?:if|for|while|switch|else|return)\b)(?:[^;]|;(?= ?\w))*?(?<![,=:] )(?<!\()\{[ \t]*(?://|\r?\n)"
 )
 _VARIABLES = ("const", "let", "var")
+_TEST_BLOCK = re.compile(rf"\s*({'|'.join(TEST_BLOCKS)})(?:\.\w+)*\(")
+_TITLE = re.compile(r"""\(\s*(["'`])((?:(?!\1).){1,200})""")
 
 
 class _Level:
@@ -101,7 +103,9 @@ class _Scanner:
 
     def _finish_statement(self) -> None:
         level, outermost = self._levels[-1], len(self._levels) == 1
-        if level.start and (outermost or "{" in level.code or "=>" in level.code):
+        if self._grammar.has_test_blocks and (block := _TEST_BLOCK.match(level.code)) and "{" not in level.code:
+            self._found.append(Symbol("", block[1], level.start, level.end))
+        elif level.start and (outermost or "{" in level.code or "=>" in level.code):
             skeleton = level.skeleton()
             match = next(filter(None, (pattern.match(skeleton) for pattern in self._grammar.declarations)), None)
             parts = match.groupdict() if match else {}
@@ -115,15 +119,25 @@ class _Scanner:
 def scan(text: str, language: str) -> list[Symbol]:
     grammar = grammar_of(language)
     code = grammar.literals.sub(_blank, text)
-    comment_from = _comment_starts(text, code)
+    lines = text.split("\n")
+    comment_from = _comment_starts(lines, code)
     found = _Scanner(grammar).declarations((_one_branch(text, code) if language == "c" else code).rstrip())
-    return [symbol._replace(start=comment_from.get(symbol.start - 1, symbol.start)) for symbol in found]
+    return [
+        symbol._replace(name=name, start=comment_from.get(symbol.start - 1, symbol.start))
+        for symbol in found
+        if (name := symbol.name or _title(lines[symbol.start - 1]))
+    ]
 
 
-def _comment_starts(text: str, code: str) -> dict[int, int]:
+def _title(line: str) -> str:
+    title = _TITLE.search(line, 0, _LONGEST_STATEMENT)
+    return title[2] if title else ""
+
+
+def _comment_starts(lines: list[str], code: str) -> dict[int, int]:
     """For each line that holds only a comment, the first line of the run of such lines."""
     starts: dict[int, int] = {}
-    for number, (line, blanked) in enumerate(zip(text.split("\n"), code.split("\n")), 1):
+    for number, (line, blanked) in enumerate(zip(lines, code.split("\n")), 1):
         if not blanked.strip() and (content := line.strip()):
             if number - 1 in starts and content[0] != "#":
                 starts[number] = starts[number - 1]

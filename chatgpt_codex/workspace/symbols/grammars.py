@@ -15,6 +15,7 @@ class Grammar(NamedTuple):
     literals: re.Pattern[str]
     """Comments and directives, in the group `comment`, and strings."""
     lines_end_statements: bool
+    has_test_blocks: bool
     declarations: tuple[re.Pattern[str], ...]
     """Each has the group `name`, and may have `kind` and `owner`. The first that matches counts."""
 
@@ -86,7 +87,8 @@ def grammar_of(language: str) -> Grammar:
         ),
     }[language]
     literals = re.compile(f"(?P<comment>{comments})|{strings}", re.DOTALL | re.MULTILINE)
-    return Grammar(literals, language in ("javascript", "go"), tuple(map(re.compile, declarations)))
+    patterns = tuple(map(re.compile, declarations))
+    return Grammar(literals, language in ("javascript", "go"), language == "javascript", patterns)
 
 
 def _template(depth: int) -> str:

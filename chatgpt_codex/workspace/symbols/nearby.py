@@ -14,7 +14,8 @@ from chatgpt_codex.workspace.symbols import language_of
 _LONGEST_HEADER = 600
 _FURTHEST = 200_000
 _MOST_STEPS = 30
-_INDENT = re.compile(r"[ \t]{0,200}")
+_INDENT = re.compile(r"[ \t]{0,200}?(?= \*[ /\r\n])|[ \t]{0,200}")
+"""The ` *` lines of a block comment stand where its `/*` does."""
 _PYTHON_DEFINITION = re.compile(r"[ \t]*(?:async +)?(?:def|class) +(\w+)")
 
 

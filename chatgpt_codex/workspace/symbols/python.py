@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from chatgpt_codex.workspace.symbols.symbol import Symbol
+from chatgpt_codex.workspace.symbols.symbol import VARIABLE, Symbol
 
 _LITERAL = re.compile(
     r"\#[^\n]*|"
@@ -17,6 +17,7 @@ _LITERAL = re.compile(
     re.DOTALL,
 )
 _DEFINITION = re.compile(r"(?:async[\s\\]+)?(def|class)[\s\\]+([^\s\\(:\[]+)")
+_ASSIGNMENT = re.compile(r"(?!(?:else|try|except|finally)\b)(\w+) *(?::|=(?!=))")
 
 
 def scan(text: str) -> list[Symbol]:
@@ -28,6 +29,8 @@ def scan(text: str) -> list[Symbol]:
             found.append(unfinished.pop()[1]._replace(end=previous_end))
         if definition := _DEFINITION.match(code):
             unfinished.append((indent, Symbol(definition[2], definition[1], decorated_from or start, end)))
+        elif not indent and (assignment := _ASSIGNMENT.match(code)):
+            found.append(Symbol(assignment[1], VARIABLE, start, end))
         decorated_from = (decorated_from or start) if code[0] == "@" else 0
         previous_end = end
     return found + [symbol._replace(end=previous_end) for _, symbol in reversed(unfinished)]

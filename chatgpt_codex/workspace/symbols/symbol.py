@@ -2,6 +2,11 @@
 
 from typing import NamedTuple
 
+VARIABLE = "variable"
+"""The kind of a name that a Python module assigns."""
+TEST_BLOCKS = ("describe", "suite", "it", "test")
+"""The kinds of JavaScript's test blocks, which are named by their titles."""
+
 
 class Symbol(NamedTuple):
     name: str
