@@ -38,6 +38,7 @@ class IgnoreFile:
         self.source = (data, ignore_case, below, above)
         self._ignore_case, self._below, self._above = ignore_case, len(below), above
         patterns = _parse(data.lower() if ignore_case else data)
+        self.is_empty = not patterns
         self._negated = [pattern.negated for pattern in patterns]
         ranked = list(enumerate(patterns))
         self._folders = _Matcher(ranked, ignore_case)

@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Guarded", "Inventory", "Listing", "Signature"]
 
+_FILES_PER_PIECE = 256
+
 
 class Listing(NamedTuple):
     paths: list[str]
-    """Sorted, and shared: do not change it."""
+    """Shared: do not change it."""
     complete: bool
 
 
@@ -44,10 +46,26 @@ class Inventory:
         self.generation = 0
 
     def listing(self, deadline: float = math.inf) -> Listing:
-        """The project files, or those found by the deadline. Much cheaper than `refresh` without change events."""
+        """The project files, sorted, or those found by the deadline. Without events, much cheaper than `refresh`."""
         with self._updating(deadline) as tree:
             complete = tree.read(deadline)
             return Listing(tree.files.paths(), complete)
+
+    def pieces(self, deadline: float) -> Iterator[Listing]:
+        """`listing` in no order, as the folders are read. Other threads wait until the last piece is taken."""
+        with self._updating(deadline) as tree:
+            given: set[str] = set()
+            paths: list[str] = []
+            for prefix in tree.reading(deadline):
+                given.add(prefix)
+                paths += tree.files.paths_in(prefix)
+                if len(paths) >= _FILES_PER_PIECE:
+                    yield Listing(paths, True)
+                    paths = []
+            for prefix in itertools.filterfalse(given.__contains__, tree.folders):
+                paths += tree.files.paths_in(prefix)
+            complete = tree.is_read
+        yield Listing(paths, complete)
 
     def catch_up(self, deadline: float) -> bool:
         """`refresh`, unless the deadline comes first. The next call goes on from there."""
@@ -85,7 +103,7 @@ class Inventory:
 
     def file_count(self) -> int:
         with self._lock:
-            return len(self._tree.files.paths())
+            return self._tree.files.count()
 
     def signature(self, path: str) -> Signature | None:
         with self._lock:

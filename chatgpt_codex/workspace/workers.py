@@ -8,23 +8,30 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import itertools
 import os
 import pickle
+import queue
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 Job = Callable[[], T]
 """A `functools.partial` of a module's function."""
 
 WIDTH = min(os.cpu_count() or 1, 3)
-"""How many workers one call may use, and how many stay. Each takes about 18 MB."""
-_JOBS_PER_WORKER = 2
+"""How many cores one call may use, and how many workers stay. Each takes about 18 MB."""
+_JOBS_PER_WORKER = 4
 _MOST_BUSY = 8
 _START = "import sys; sys.path.append(sys.argv[1]); from chatgpt_codex.workspace.workers import serve; serve()"
+_in_worker = False
+
+
+class NeedsWorker(Exception):
+    """Raised by a job that may not go on in the bridge's own process. It is begun again in a worker."""
 
 
 class Stopped(Exception):
@@ -68,39 +75,83 @@ class Worker:
             self._input.close()
 
 
+class _Backlog(Generic[T]):
+    """One call's jobs, for several threads to take from."""
+
+    def __init__(self, deadline: float, patience: float) -> None:
+        self._deadline, self._patience = deadline, patience
+        self._waiting: queue.SimpleQueue[tuple[int, Job[T]] | None] = queue.SimpleQueue()
+        self.results: list[T | None] = []
+
+    def add(self, job: Job[T]) -> None:
+        self.results.append(None)
+        self._waiting.put((len(self.results) - 1, job))
+
+    def close(self) -> None:
+        """No more will be added."""
+        self._waiting.put(None)
+
+    def give_up(self) -> None:
+        self._deadline = 0
+
+    def seconds_for_a_job(self) -> float:
+        return min(self._deadline - time.monotonic(), self._patience)
+
+    def taken(self) -> Iterator[tuple[int, Job[T]]]:
+        while (numbered := self._waiting.get()) and self.seconds_for_a_job() > 0:
+            yield numbered
+        # The next thread must find the end too.
+        self.close()
+
+
 class Workers:
     def __init__(self) -> None:
         self._idle: list[Worker] = []
         self._lock = threading.Lock()
         self._places = threading.Semaphore(_MOST_BUSY)
 
-    def run(self, jobs: Sequence[Job[T]], deadline: float, patience: float) -> list[T | None]:
-        """Each job's result, or None. Once `deadline` passes or a job takes over `patience` seconds, no more start."""
-        results: list[T | None] = [None] * len(jobs)
-        pending = list(enumerate(jobs))[::-1]
+    def run(self, jobs: Iterable[Job[T]], deadline: float, patience: float) -> list[T | None]:
+        """Each job's result, or None. Once `deadline` passes or a job takes over `patience` seconds, no more start.
 
-        def work(wait: float) -> None:
+        Workers begin while `jobs` are still being made. Then the caller does its share, as a few jobs repay no worker.
+        """
+        backlog: _Backlog[T] = _Backlog(deadline, patience)
+        helpers: list[threading.Thread] = []
+        with contextlib.closing(backlog):
+            for made, job in enumerate(jobs):
+                backlog.add(job)
+                if len(helpers) < min(made // _JOBS_PER_WORKER, WIDTH - 1):
+                    helpers.append(threading.Thread(target=self._help, args=(backlog,), daemon=True))
+                    helpers[-1].start()
+        for number, job in backlog.taken():
             try:
-                with self._borrowed(wait) as worker:
-                    while worker and (left := deadline - time.monotonic()) > 0 and (taken := _take(pending)):
-                        results[taken[0]] = worker.run(taken[1], min(left, patience))
-            except Stopped:
-                pending.clear()
-
-        width = min(WIDTH, -(-len(jobs) // _JOBS_PER_WORKER))
-        helpers = [threading.Thread(target=work, args=(0,), daemon=True) for _ in range(width - 1)]
-        for helper in helpers:
-            helper.start()
-        if jobs:
-            work(min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX))
+                backlog.results[number] = job()
+            except NeedsWorker:
+                wait = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+                self._hand_over(backlog, itertools.chain([(number, job)], backlog.taken()), wait)
+                break
         for helper in helpers:
             helper.join()
-        return results
+        return backlog.results
 
     def close(self) -> None:
         """End the idle workers. More are started when there is work."""
         while worker := _take(self._idle):
             worker.close()
+
+    def _help(self, backlog: _Backlog[T]) -> None:
+        # If no process can be started, the jobs are left to the caller.
+        with contextlib.suppress(OSError):
+            self._hand_over(backlog, backlog.taken(), 0)
+
+    def _hand_over(self, backlog: _Backlog[T], jobs: Iterator[tuple[int, Job[T]]], wait: float) -> None:
+        try:
+            with self._borrowed(wait) as worker:
+                if worker:
+                    for number, job in jobs:
+                        backlog.results[number] = worker.run(job, backlog.seconds_for_a_job())
+        except Stopped:
+            backlog.give_up()
 
     @contextlib.contextmanager
     def _borrowed(self, wait: float) -> Iterator[Worker | None]:
@@ -132,14 +183,21 @@ def _take(shared: list[T]) -> T | None:
         return None
 
 
+def in_worker() -> bool:
+    return _in_worker
+
+
 def allow(seconds: float) -> None:
-    """Only in a worker: end it unless the job returns, or calls this again, within `seconds`."""
-    # This timer is a thread that does not need the interpreter's lock, which a regex never lets go of.
-    faulthandler.dump_traceback_later(max(seconds, 0.001), exit=True)
+    """In a job: if this is a worker, end it unless the job returns, or calls this again, within `seconds`."""
+    if _in_worker:
+        # This timer is a thread that does not need the interpreter's lock, which a regex never lets go of.
+        faulthandler.dump_traceback_later(max(seconds, 0.001), exit=True)
 
 
 def serve() -> None:
     """A worker's whole life."""
+    global _in_worker
+    _in_worker = True
     while True:
         try:
             job, seconds = pickle.load(sys.stdin.buffer)

@@ -2,15 +2,18 @@ import random
 import re
 import shutil
 import unittest
+from unittest import mock
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.finding.query import parse
+from chatgpt_codex.workspace.workers import NeedsWorker
 from finding.case import WorkspaceCase
 
-SCRAPS = [*"ab1_ -.(", "ab", "Ab", "cab", "bad", "12", "2027", "  ", "é", "É", "中", "中文", "٣", "\udce9", "\udc85"]
+SCRAPS = [*"ab1_ -.(\t", "ab", "Ab", "cab", "bad", "12", "2027", "  ", "é", "É", "中", "中文", "٣", "\udce9", "\udc85"]
 ATOMS = [
     *("a", "b", "ab", "cab", "bad", "Ab", "1", "2027", " ", "-", r"\.", r"\(", "é", "中", "中文", ".", r"\d", r"\w"),
     *(r"\s", r"\W", r"\b", "^", "$", "[ab]", "[a-c1]", "[^a]", "[é中]", r"[\d-]", r"[\x80-\uffff]", "(?=a)", "(?<!b)"),
+    *(r"[\t\n]", r"\S", r"\D", r"[^\s\d]", r"[^\x00-\x7f]", "$", "^"),
 ]
 
 
@@ -37,14 +40,34 @@ def as_read(text):
 
 
 class Clues(unittest.TestCase):
+    @mock.patch("chatgpt_codex.workspace.workers._in_worker", True)
     def test_no_shortcut_loses_a_line_that_the_regex_matches(self):
         dice = random.Random(3)
-        data, lines = as_read("".join(random_line(dice) + "\n" for _ in range(300)))
+        data, lines = as_read("".join(random_line(dice) + "\n" for _ in range(300)) + "ab \n")
+        narrow = list(filter(str.isascii, lines))
+        blocks = [(data, lines), ("\r\n".join(narrow).encode(), narrow)]
         for _ in range(1500):
             source, ignore_case = random_regex(dice), dice.random() < 0.3
             search = re.compile(source, re.IGNORECASE if ignore_case else 0).search
-            expected = [number for number, line in enumerate(lines) if search(line)]
-            self.assertEqual(parse(source, True, ignore_case).matching_lines(data), expected, source)
+            query = parse(source, True, ignore_case)
+            for block, own in blocks:
+                expected = [number for number, line in enumerate(own) if search(line)]
+                self.assertEqual(query.matching_lines(block), expected, source)
+
+    def test_only_a_regex_that_is_sure_to_be_quick_runs_outside_a_worker(self):
+        short, long = b"def aaaaaaaa(", b"def " + b"a" * 50_000 + b"("
+        for source in (r"def\s+\w+\(", r"a.*a.*\(", r"(?:class|def) a{2,4}"):
+            self.assertEqual(parse(source, True, False).matching_lines(short), [0], source)
+        for source, line in [
+            (r"\w+\(", long),
+            (r"(a+)+\(", short),
+            (r"(a|aa){1,40}\(", short),
+            (r"(?=(a*)*b)a", short),
+            (r"(a*)\1\(", short),
+            ("a?" * 40 + "a", short),
+            ("a*" * 40 + "a", short),
+        ]:
+            self.assertRaises(NeedsWorker, parse(source, True, False).matching_lines, line)
 
     def test_half_a_character_is_refused(self):
         self.assertRaises(BridgeError, parse, "\ud83d", False, False)

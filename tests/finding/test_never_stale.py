@@ -232,9 +232,9 @@ class ByScanning(WithEvents):
         self.assertNotIn(vouch(reading, changed + 1000), (reading, vouch(reading, changed + 1000)))
         self.assertEqual(vouch(reading, changed + 3 * 10**9), reading)
 
-    @mock.patch("chatgpt_codex.workspace.survey.measuring._SHARED_FROM", 1)
+    @mock.patch.multiple("chatgpt_codex.workspace.survey.measuring", _SHARED_FROM=1, _FILES_PER_JOB=1)
     def test_a_tree_that_is_measured_by_workers_shows_just_what_changed(self):
-        self.write({f"{folder}/{name}": "" for folder in "abc" for name in "xy"})
+        self.write({f"{folder}/{name}": "" for folder in "abcdefghij" for name in "xy"})
         self.wait_until_vouched_for()
         generation = self.inventory.refresh()
         self.write({"b/y": "alpha"})

@@ -6,11 +6,15 @@ import itertools
 import re
 import unicodedata
 import warnings
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.finding import clues
 from chatgpt_codex.workspace.finding.clues import Clues, Sieve
+from chatgpt_codex.workspace.workers import NeedsWorker, in_worker
+
+_LINE_FEED = ord("\n")
 
 
 class Query(NamedTuple):
@@ -19,23 +23,25 @@ class Query(NamedTuple):
     """The query as a regex."""
     flags: int
     plain: bool
-    """Its clues settle the matter, so it takes linear time and needs no worker."""
+    """Its clues settle the matter, so it takes linear time."""
     clues: Clues
 
     def matching_lines(self, block: bytes) -> list[int]:
-        """Which lines of some UTF-8 match, counting from 0."""
+        """Which lines of some UTF-8 match, counting from 0. Call it in a job."""
         sieve = self.clues.sieve
+        if self.plain and sieve:
+            return _passing(block, sieve)
+        block = block if block.endswith(b"\n") else block + b"\n"
+        if b"\r" in block and not self._wants_returns:
+            block = block.replace(b"\r\n", b"\n")
+        if sieve != self.clues.ascii_sieve and block.isascii():
+            sieve = self.clues.ascii_sieve
         if sieve is None:
-            lines = self._without_returns(block.decode(errors="surrogateescape")).removesuffix("\n").split("\n")
-            return list(itertools.compress(itertools.count(), map(re.compile(self.source, self.flags).search, lines)))
-        numbers = _passing(block, sieve)
-        if self.plain or not numbers:
-            return numbers
-        search, raw = re.compile(self.source, self.flags).search, block.split(b"\n", numbers[-1] + 1)
-        ending = b"" if self._wants_returns else b"\r"
-        return [
-            number for number in numbers if search(raw[number].removesuffix(ending).decode(errors="surrogateescape"))
-        ]
+            return self._matching(itertools.count(), block[:-1].decode(errors="surrogateescape").split("\n"))
+        if numbers := _passing(block, sieve):
+            raw = block.split(b"\n", numbers[-1] + 1)
+            return self._matching(numbers, [raw[number].decode(errors="surrogateescape") for number in numbers])
+        return []
 
     def column(self, line: str) -> int:
         match = re.search(self.source, line, self.flags)
@@ -46,17 +52,21 @@ class Query(NamedTuple):
         """Otherwise `$` also matches before a CRLF."""
         return "\r" in self.source or "\\r" in self.source
 
-    def _without_returns(self, text: str) -> str:
-        return text if self._wants_returns else text.replace("\r\n", "\n").removesuffix("\r")
+    def _matching(self, numbers: Iterable[int], lines: list[str]) -> list[int]:
+        if not in_worker() and not self.clues.effort.is_slight_on(map(len, lines)):
+            raise NeedsWorker
+        return list(itertools.compress(numbers, map(re.compile(self.source, self.flags).search, lines)))
 
 
 def _passing(block: bytes, sieve: Sieve) -> list[int]:
     needles, table, dropped = sieve
-    data = block.translate(table, dropped) if table else block
+    data, first = block.translate(table, dropped) if table else block, 0
+    if needles[0][0] == _LINE_FEED:
+        data, first = b"\n" + data, -1
     numbers = []
     for needle in needles:
-        number = start = 0
-        while (found := data.find(needle, start)) >= 0:
+        number, start = first, 0
+        while (found := data.find(needle, start) + 1) > 0:
             number += data.count(b"\n", start, found)
             numbers.append(number)
             start = data.find(b"\n", found)

@@ -13,7 +13,7 @@ from chatgpt_codex.workspace.finding.shapes import Match
 from chatgpt_codex.workspace.symbols.nearby import name_around
 from chatgpt_codex.workspace.text import show
 from chatgpt_codex.workspace.trail import Trail
-from chatgpt_codex.workspace.workers import allow
+from chatgpt_codex.workspace.workers import NeedsWorker, allow, in_worker
 
 GRACE_SECONDS = 0.5
 """A job that minds the time gets a moment to hand in what it has."""
@@ -27,11 +27,16 @@ class Source(NamedTuple):
     until: float
     """When to stop, by `time.time`: on macOS each process has a monotonic clock of its own."""
     patience: float
-    """In a worker, the seconds that each large block earns the job. Otherwise 0."""
+    """In a worker, the seconds that each large block earns the job."""
+    here_until: float
+    """When to leave the bridge's own process, where a regex holds up other calls."""
 
     def has_time_for(self, block: bytes) -> bool:
-        left = self.until - time.time()
-        if self.patience and left > 0 and len(block) > BLOCK_BYTES // 2:
+        now = time.time()
+        if now > self.here_until and not in_worker():
+            raise NeedsWorker
+        left = self.until - now
+        if left > 0 and len(block) > BLOCK_BYTES // 2:
             allow(min(self.patience, left + GRACE_SECONDS))
         return left > 0
 

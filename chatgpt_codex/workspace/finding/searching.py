@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from chatgpt_codex.workspace.budget import cost
@@ -22,9 +24,8 @@ T = TypeVar("T")
 
 _REGEX_SECONDS, _PLAIN_SECONDS = 8, 30
 """How long a worker may take over one batch of small files, or one block of a large one."""
-_FILES_PER_JOB = 128
-_FEW_FILES = 1000
-"""Plain text is looked for in this many without a worker."""
+_REGEX_SECONDS_HERE = 0.05
+_FILES_PER_JOB = 256
 _LISTING_SHARE, _COUNTING_SHARE = 0.5, 0.85
 """How much of a call's time may be gone when each step ends."""
 _QUERY_CHARACTERS = 60
@@ -48,11 +49,7 @@ class Search:
 
     def count(self, index: Index) -> None:
         suspects = self._ask(index)
-        if suspects is None:
-            suspects, complete = self._selection.files(self._time(_LISTING_SHARE))
-            if not complete:
-                self._gaps.append("Time ran out before every folder was read. Narrow `path`, or send the call again.")
-        self._read(suspects)
+        self._read(self._listed() if suspects is None else iter(suspects))
 
     def report(self, window: Window) -> Found:
         totals = [
@@ -94,17 +91,23 @@ class Search:
             self.counts = [{path: counts[path] for path in selection.among(counts)} for counts in self.counts]
         return sorted(selection.among(dict.fromkeys(path for answer in answers for path in answer.suspects)))
 
-    def _read(self, paths: list[str]) -> None:
-        batches = [paths[start : start + _FILES_PER_JOB] for start in range(0, len(paths), _FILES_PER_JOB)]
-        plain = all(query.plain for query in self._queries)
-        source = self._source(_COUNTING_SHARE, here=plain and len(paths) <= _FEW_FILES)
-        results = _run(source, [functools.partial(scanning.count, source, self._queries, batch) for batch in batches])
+    def _listed(self) -> Iterator[str]:
+        """Each file as soon as its folder is read, so that workers search while the rest are found."""
+        for paths, complete in self._selection.pieces(self._time(_LISTING_SHARE)):
+            yield from paths
+            if not complete:
+                self._gaps.append("Time ran out before every folder was read. Narrow `path`, or send the call again.")
+
+    def _read(self, paths: Iterator[str]) -> None:
+        plain, source = all(query.plain for query in self._queries), self._source(_COUNTING_SHARE, self._queries)
+        batches, kept = itertools.tee(iter(lambda: list(itertools.islice(paths, _FILES_PER_JOB)), []))
+        results = _run(source, (functools.partial(scanning.count, source, self._queries, batch) for batch in batches))
         unreadable: list[str] = []
         for result in filter(None, results):
             unreadable += result.unreadable
             for counts, found in zip(self.counts, result.counts):
                 counts.update(found)
-        if unfinished := sum(result.unfinished if result else len(batch) for batch, result in zip(batches, results)):
+        if unfinished := sum(result.unfinished if result else len(batch) for batch, result in zip(kept, results)):
             cause = "Time ran out" if plain else "The regex took too long and was stopped"
             advice = "Narrow" if plain else "Avoid nested repeats such as (a+)+, or narrow"
             self._gaps.append(f"{cause}, with {unfinished} files not searched. {advice} `path` or `pattern`.")
@@ -135,7 +138,7 @@ class Search:
                 pages.append(Page(path, skip, min(counts[path] - skip, most)))
                 most -= pages[-1].take
             skip = max(skip - counts[path], 0)
-        source = self._source(1, here=query.plain)
+        source = self._source(1, [query])
         job = functools.partial(scanning.display, source, query, pages, window.context)
         return (_run(source, [job])[0] or []) if pages else []
 
@@ -165,15 +168,15 @@ class Search:
     def _time(self, share: float) -> float:
         return self._began + self._seconds * share
 
-    def _source(self, share: float, here: bool) -> Source:
-        until = time.time() + self._time(share) - time.monotonic()
-        patience = _PLAIN_SECONDS if all(query.plain for query in self._queries) else _REGEX_SECONDS
-        return Source(str(self._selection.paths.root), self._encoding, until, 0 if here else patience)
+    def _source(self, share: float, queries: Sequence[Query]) -> Source:
+        root, now = str(self._selection.paths.root), time.time()
+        until = now + self._time(share) - time.monotonic()
+        if all(query.plain for query in queries):
+            return Source(root, self._encoding, until, _PLAIN_SECONDS, math.inf)
+        return Source(root, self._encoding, until, _REGEX_SECONDS, now + _REGEX_SECONDS_HERE)
 
 
-def _run(source: Source, jobs: Sequence[Job[T]]) -> Sequence[T | None]:
-    if not source.patience:
-        return [job() for job in jobs]
+def _run(source: Source, jobs: Iterable[Job[T]]) -> list[T | None]:
     deadline = time.monotonic() + source.until - time.time() + scanning.GRACE_SECONDS
     return WORKERS.run(jobs, deadline, source.patience)
 

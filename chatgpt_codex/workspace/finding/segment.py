@@ -95,7 +95,7 @@ class Segment:
             yield path, range(first, end), Signature(*signature)
 
     def answer(self, query: Query) -> Answer:
-        required, folded, _ = query.clues
+        required, folded = query.clues.required, query.clues.folded
         with self._mapped() as data:
             if query.plain and all(re.fullmatch(_WORD, choice) for choice in required[0]):
                 lines = self._lines(data, required[0], folded, _MOST_LINES)

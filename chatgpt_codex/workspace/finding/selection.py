@@ -6,7 +6,7 @@ import bisect
 import contextlib
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from chatgpt_codex.workspace.globs import choose
 from chatgpt_codex.workspace.inventory import Inventory, Listing
@@ -48,6 +48,14 @@ class Selection:
                 return Listing(self.matching(beneath(paths, self.prefix)), complete)
         paths, complete = self._walk(deadline)
         return Listing(self.matching(paths), complete)
+
+    def pieces(self, deadline: float) -> Iterator[Listing]:
+        """`files` in no order, as they are found. Only the last piece may be incomplete."""
+        if self.path or self.include_ignored:
+            yield self.files(deadline)
+        else:
+            for paths, complete in self.inventory.pieces(deadline):
+                yield Listing(self.matching(paths), complete)
 
     def among(self, paths: Iterable[str]) -> list[str]:
         """Those of some project files that are meant."""

@@ -100,9 +100,8 @@ class Checkout:
             if verdict(so_far, "/".join(names[: depth + 1]), True):
                 found = [(found[-1][0], len(names))]
                 break
-        return tuple(
-            IgnoreFile(data, self.ignore_case, self._prefix, _prefix(names[level:])) for data, level in found if data
-        )
+        files = (IgnoreFile(data, self.ignore_case, self._prefix, _prefix(names[level:])) for data, level in found)
+        return tuple(file for file in files if not file.is_empty)
 
     def _read(self, path: Path) -> bytes:
         self._note(path)

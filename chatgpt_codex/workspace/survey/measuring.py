@@ -37,6 +37,12 @@ class Measurer:
             self._sorted = sorted(itertools.chain.from_iterable(self._paths.values()))
         return self._sorted
 
+    def paths_in(self, prefix: str) -> list[str]:
+        return self._paths.get(prefix, [])
+
+    def count(self) -> int:
+        return sum(map(len, self._paths.values()))
+
     def signatures(self) -> dict[str, Signature]:
         return {
             path: signature
@@ -113,18 +119,19 @@ class Measurer:
             yield read_many(self._root, prefix, names) if readings is None else readings
 
     def _read_in_workers(self, wanted: list[_Wanted], count: int, deadline: float) -> Iterator[list[Reading | None]]:
-        from chatgpt_codex.workspace.workers import WIDTH, WORKERS
+        from chatgpt_codex.workspace.workers import WORKERS
 
-        if WIDTH == 1:
-            return
-        known = [(prefix, names, hash(tuple(map(self._folders[prefix].get, names)))) for prefix, names in wanted]
-        step = max(len(known) * _FILES_PER_JOB // count, 1)
-        batches = [known[start : start + step] for start in range(0, len(known), step)]
-        jobs = [functools.partial(read_changed, self._root, batch) for batch in batches]
+        step = max(len(wanted) * _FILES_PER_JOB // count, 1)
+        batches = (wanted[start : start + step] for start in range(0, len(wanted), step))
+        jobs = (functools.partial(read_changed, self._root, list(map(self._with_digest, batch))) for batch in batches)
         for result in WORKERS.run(jobs, deadline, _PATIENCE_SECONDS):
             if result is None:
                 return
             yield from result
+
+    def _with_digest(self, wanted: _Wanted) -> tuple[str, list[str], int]:
+        prefix, names = wanted
+        return prefix, names, hash(tuple(map(self._folders[prefix].get, names)))
 
     def _record(self, prefix: str, names: list[str], readings: list[Reading | None], began: int) -> None:
         files = self._folders[prefix]

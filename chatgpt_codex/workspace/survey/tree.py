@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import heapq
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from chatgpt_codex.workspace.ignore import IGNORE_FILE
@@ -71,16 +71,25 @@ class Tree:
         for event in events or ():
             self._heed(event)
 
-    def read(self, deadline: float) -> bool:
-        """Read the folders in doubt, parents first. Returns whether that was finished."""
-        if self._queue:
-            with contextlib.closing(Trail(str(self._root))) as trail:
-                while self._queue and time.monotonic() < deadline:
-                    prefix = heapq.heappop(self._queue)
-                    whole = self._unread.pop(prefix)
-                    if prefix in self.folders:
-                        self._read(trail, prefix, whole)
+    @property
+    def is_read(self) -> bool:
         return not self._queue
+
+    def read(self, deadline: float) -> bool:
+        """Read the folders in doubt. Returns whether that was finished."""
+        for _ in self.reading(deadline):
+            pass
+        return self.is_read
+
+    def reading(self, deadline: float) -> Iterator[str]:
+        """Each folder in doubt once it is read, parents first."""
+        with contextlib.closing(Trail(str(self._root))) as trail:
+            while self._queue and time.monotonic() < deadline:
+                prefix = heapq.heappop(self._queue)
+                whole = self._unread.pop(prefix)
+                if prefix in self.folders:
+                    self._read(trail, prefix, whole)
+                    yield prefix
 
     def close(self) -> None:
         self._watcher.close()
@@ -125,7 +134,8 @@ class Tree:
         if whole and sifted.aside:
             self.replaced.add(prefix)
         folder = self.folders[prefix]
-        self._drop(f"{prefix}{name}/" for name in folder.children if name not in sifted.folders)
+        if folder.children:
+            self._drop(f"{prefix}{name}/" for name in folder.children if name not in sifted.folders)
         folder.children = list(sifted.folders)
         for name, inherited in sifted.folders.items():
             path = f"{prefix}{name}/"

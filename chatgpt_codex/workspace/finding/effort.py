@@ -1,0 +1,58 @@
+"""An upper bound on a regex's backtracking, so that one which is sure to be quick needs no process of its own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+ONE_CHARACTER = ("LITERAL", "NOT_LITERAL", "IN", "ANY")
+"""Operators of the parsed regex."""
+
+_QUICK_STEPS = 10**8
+"""The bound is generous: this many take a tenth of a second at the very worst."""
+_FEW_REPEATS = 8
+_HIGHEST_POWER = 8
+
+
+class Effort(NamedTuple):
+    """On a line of n characters, a search takes at most `factor * n ** power` steps."""
+
+    factor: float
+    power: int
+
+    def is_slight_on(self, lengths: Iterable[int]) -> bool:
+        if self.power > _HIGHEST_POWER:
+            return False
+        return self.factor * sum((length + 1) ** self.power for length in lengths) <= _QUICK_STEPS
+
+
+def of_regex(tree: Any, size: int) -> Effort:
+    """It is tried at each place in the line, and each way of trying passes at most `size` operators."""
+    ways = _ways(tree)
+    return Effort(ways.factor * size, ways.power + 1)
+
+
+def _ways(items: Any) -> Effort:
+    parts = [_ways_through(operator.name, value) for operator, value in items]
+    return Effort(math.prod(part.factor for part in parts), sum(part.power for part in parts))
+
+
+def _ways_through(operator: str, value: Any) -> Effort:
+    if operator in (*ONE_CHARACTER, "AT"):
+        return Effort(1.0, 0)
+    if operator in ("SUBPATTERN", "ASSERT", "ASSERT_NOT"):
+        return _ways(value[-1])
+    if operator == "BRANCH":
+        return _either(list(map(_ways, value[1])))
+    if operator.endswith("_REPEAT"):
+        least, most, items = value
+        if len(items) == 1 and items[0][0].name in ONE_CHARACTER:
+            return Effort(most + 1.0, 0) if most - least <= _FEW_REPEATS else Effort(max(least, 1.0), 1)
+        if most == 1:
+            return _either([_ways(items), Effort(1.0, 0)])
+    return Effort(math.inf, 0)
+
+
+def _either(choices: list[Effort]) -> Effort:
+    return Effort(sum(choice.factor for choice in choices), max(choice.power for choice in choices))
