@@ -5,6 +5,7 @@ It needs Linux. The peers and the trees are installed under `.dev/`.
 """
 
 import argparse
+import importlib
 import os
 import platform
 import shutil
@@ -26,6 +27,7 @@ TREES = {
         "homeassistant==2025.4.4", "--python-version=3.13", "--only-binary=:all:"
     ),
 }
+FEATURES = ("relay", "planner", "conversations")
 STARTS = 7
 IDLE_SECONDS = 5
 OURS, THEIRS = (OursByMcp.name, OursByActions.name), (CodingToolsMcp.name, OpenTerminal.name)
@@ -117,33 +119,31 @@ def compare(name, programs, options):
 
 
 def measure_feature(name):
-    """The relay and the planner have no peer; each is timed against the same work without it."""
-    sys.path.insert(0, str(devtools.ROOT))
-    if name == "relay":
-        from benchmarks import relay
-
-        return relay.measure()
-    from benchmarks import planner
-
+    """These have no peer. Each module says what it times."""
+    sys.path[:0] = [str(devtools.ROOT), str(devtools.ROOT / "tests")]
     os.environ["PATH"] = os.pathsep.join([*map(str, devtools.node_tools()), *os.get_exec_path()])
+    module = importlib.import_module(f"benchmarks.{name}")
+    if name != "planner":
+        return module.measure()
     with tempfile.TemporaryDirectory() as scratch:
         prepare(TREES["django"](), Path(scratch), 1)
-        return planner.measure(Path(scratch))
+        return module.measure(Path(scratch))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"which to run: {', '.join(TREES)}, relay, planner (default: all)")
+    parser.add_argument("parts", nargs="*", help=f"which to run: {', '.join([*TREES, *FEATURES])} (default: all)")
     parser.add_argument("--seed", type=int, default=int(time.time()), help="draws the words and files (default: new)")
     parser.add_argument("--copies", type=int, default=1, help="make each tree this many times as large")
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if devtools.system_tools({"git": "git", "rg": "ripgrep"}):
         parser.error("git and ripgrep must be installed")
     programs = devtools.environment("peers", PEERS)
     devtools.run(programs / "python", "-m", "compileall", "-q", devtools.ROOT / "chatgpt_codex")
     version = devtools.run(programs / "python", "-V", capture_output=True, text=True).stdout.strip()
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {version}, seed {options.seed}")
-    for name in options.parts or [*TREES, "relay", "planner"]:
+    for name in options.parts or [*TREES, *FEATURES]:
         if name in TREES:
             compare(name, programs, options)
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -38,6 +39,11 @@ def foreground(session: Session) -> Iterator[Feed]:
             _stopping.set()
             raise KeyboardInterrupt
 
+    def report_unless_stop(lost: sys.UnraisableHookArgs) -> None:
+        if lost.exc_type is not KeyboardInterrupt:
+            sys.__unraisablehook__(lost)
+
+    sys.unraisablehook = report_unless_stop
     for number in stops:
         # `nohup` asks that a closed terminal be ignored.
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:

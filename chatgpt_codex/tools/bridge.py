@@ -19,7 +19,7 @@ from chatgpt_codex.tools.call import Call
 from chatgpt_codex.tools.caller import Caller
 from chatgpt_codex.tools.catalog import all_tools, core_tools, find_tool
 from chatgpt_codex.tools.chats import Chats
-from chatgpt_codex.tools.declaration import Reply, Tool
+from chatgpt_codex.tools.declaration import Reply, Result, Tool
 from chatgpt_codex.tools.record import Record
 from chatgpt_codex.workspace.budget import CALL_SECONDS
 from chatgpt_codex.workspace.tools import WorkspaceTools
@@ -63,7 +63,7 @@ class Bridge:
             call = Call(self, caller, config, record.workspace, deadline, [])
             if tool.traits.changes_project:
                 _require_permission(tool, call.name, call.allowed)
-            record.result = {"workspace": call.name, **tool.function(call, **admitted)}
+            record.result = {"workspace": call.name, **_run(tool, call, admitted)}
         return Reply(record.result, tuple(call.images))
 
     def workspace(self, config: Config, name: str) -> WorkspaceTools:
@@ -107,6 +107,17 @@ class Bridge:
         known = [name for name in config.workspaces if caller.reaches(name)]
         writes = tool.effect is not Effect.READ
         return self.chats.choose(caller, named if located is None else located, known, config.active_workspace, writes)
+
+
+def _run(tool: Tool, call: Call, arguments: Mapping[str, Any]) -> Result:
+    try:
+        return tool.function(call, **arguments)
+    except BridgeError as error:
+        if len(call.shared) == 1:
+            raise
+        # What is missing here may be in another workspace.
+        where = f"[workspace: {call.name}; shared: {', '.join(call.shared)}]"
+        raise BridgeError(error.code, f"{error.message}\n{where}") from error
 
 
 def _require_permission(tool: Tool, workspace: str, allowed: Allowed) -> None:

@@ -78,7 +78,8 @@ def validate(value: Any, schema: Schema, name: str = "") -> Any:
     if found == "number" and expected == "integer" and value.is_integer():
         value, found = int(value), expected
     if found != expected and (found, expected) != ("integer", "number"):
-        raise _invalid(name, f"must be of type {expected}, not {found}")
+        shape = f", with the keys {', '.join(schema['properties'])}" if expected == "object" else ""
+        raise _invalid(name, f"must be of type {expected}, not {found}{shape}")
     if expected == "object":
         return _validate_object(value, schema, name + "." if name else "")
     if expected != "boolean":
@@ -92,12 +93,13 @@ def validate(value: Any, schema: Schema, name: str = "") -> Any:
 
 def _validate_object(value: Mapping[str, Any], schema: Schema, prefix: str) -> dict[str, Any]:
     properties = schema["properties"]
+    missing = [key for key in schema.get("required", ()) if value.get(key) is None]
     for key in value:
         if key not in properties:
-            raise _invalid(prefix + key[:80], f"is unknown.{suggest(key, properties)} Known: {', '.join(properties)}")
-    for key in schema.get("required", ()):
-        if value.get(key) is None:
-            raise _invalid(prefix + key, "is required")
+            hint = f" Did you mean `{missing[0]}`?" if len(missing) == 1 else suggest(key, properties)
+            raise _invalid(prefix + key[:80], f"is unknown.{hint} Known: {', '.join(properties)}")
+    if missing:
+        raise _invalid(prefix + missing[0], "is required")
     return {key: validate(item, properties[key], prefix + key) for key, item in value.items() if item is not None}
 
 

@@ -19,6 +19,8 @@ class ArgumentTest(BridgeCase):
             ("write_file", {**good, "contents": "x"}, "`contents` is unknown. Did you mean `content`?"),
             ("write_file", {**good, "overwrite": "true"}, "`overwrite` must be of type boolean, not string"),
             ("write_file", {**good, "content": "\ud83d"}, "`content` holds half a character"),
+            ("exec_command", {"cmd": "true"}, "Did you mean `command`?"),
+            ("read_file", {"files": ["a.txt"]}, "with the keys path, "),
             ("read_file", {"path": "a.txt", "start_line": True}, "`start_line` must be of type integer"),
             ("read_file", {"path": "a.txt", "start_line": 1e300}, "`start_line` must be at most"),
             ("read_file", {"files": [{"path": "a.txt"}, {"path": 3}]}, "`files[1].path` must be of type string"),
@@ -69,6 +71,9 @@ class WorkspaceChoiceTest(BridgeCase):
             [self.where(chat="a"), self.where(chat="a", workspace="other"), self.where(chat="a")],
             ["project", "other", "project"],
         )
+
+    def test_a_failure_names_the_workspace_that_it_happened_in(self):
+        self.assertIn("[workspace: project; shared: project, other]", self.refused("not_found", "read_file", path="a"))
 
     def test_without_a_chat_a_write_must_name_its_workspace(self):
         self.assertIn("project, other", self.refused("workspace_required", "write_file", path="a", content=""))
