@@ -157,6 +157,7 @@ class Symbols(ReadCase):
         self.write({"src/shop.py": SHOP, "src/bank.py": SHOP})
         for name in ("app.shop.total", "src/shop.py::total"):
             self.assertEqual(self.found(name), [("src/shop.py", "total")])
+        self.assertEqual(self.found("def shop.Cart.total"), [("src/shop.py", "Cart.total")])
         self.assertEqual(self.found("a.b.c.bank.Cart.total"), [("src/bank.py", "Cart.total")])
 
     def test_a_near_name_is_read_and_said_to_be_another(self):

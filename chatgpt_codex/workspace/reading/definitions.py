@@ -16,6 +16,7 @@ from chatgpt_codex.workspace.symbols.symbol import TEST_BLOCKS, VARIABLE
 _MOST_DEFINITIONS = 8
 _MOST_QUALIFIERS = 3
 _HINT_BYTES = 1500
+_KEYWORD = re.compile(r"^(?:def|class|function) (?=[\w.]+$)")
 
 
 class Place(NamedTuple):
@@ -28,7 +29,7 @@ def select(places: Sequence[Place], name: str) -> list[Place]:
 
     Those may be a module, or a class that only inherits the method.
     """
-    parts = [_dotted(name)] if " " in name.strip() else _dotted(name).rsplit(".", _MOST_QUALIFIERS)
+    parts = [_dotted(name)] if " " in _dotted(name) else _dotted(name).rsplit(".", _MOST_QUALIFIERS)
     for first in range(len(parts)):
         ending = ".".join(parts[first:])
         for fold in (str, str.lower):
@@ -102,7 +103,7 @@ def require_few(name: str, found: Sequence[Place]) -> None:
 
 
 def _dotted(name: str) -> str:
-    return name.strip().removesuffix("()").replace("::", ".").replace("/", ".")
+    return _KEYWORD.sub("", name.strip().removesuffix("()")).replace("::", ".").replace("/", ".")
 
 
 def _own_name(symbol: Symbol) -> str:
