@@ -52,8 +52,13 @@ class EnrolmentTest(RelayCase):
         laptop = self.machine("laptop")
         workspaces.add(laptop.state, self.project, "private")
         self.assertEqual(self.call("workspace_status")["workspaces"], [laptop.instance])
-        self.relay_state.store.execute("UPDATE relay_machines SET workspaces = 'project private'")
-        self.assertIn("On `laptop`", self.refused("unknown_workspace", "list_files", workspace="laptop/private"))
+
+        def refused_by_the_machine():
+            # The bridge's first announcement may still come, and put the relay's register right.
+            self.relay_state.store.execute("UPDATE relay_machines SET workspaces = 'project private'")
+            return "On `laptop`" in self.refused("unknown_workspace", "list_files", workspace="laptop/private")
+
+        wait_until(refused_by_the_machine)
         key = membership_file(laptop.state).read().key
         self.assertEqual(laptop.bridge.request("/list_files", {}, token=key).status, 401)
         self.assertEqual(laptop.bridge.request("/relay/v1/call", {}, token="").status, 401)

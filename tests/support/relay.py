@@ -53,10 +53,13 @@ class RelayCase(BridgeCase):
 
     def serve(self, *options):
         self._bridge = self.start(["relay", "serve", "--port", "0", *options])
+        self.addCleanup(self._bridge.kill)  # An orderly stop would take a quarter of each test's time.
         return self._bridge
 
     def machine(self, name, team=""):
-        return Machine(self, name, team).serve().join()
+        machine = Machine(self, name, team).serve()
+        self.addCleanup(machine.bridge.kill)
+        return machine.join()
 
     def token(self, name, team="", instances=()):
         return Tokens(self.relay_state.store).create(team, name, Effect.EXECUTE, instances)
