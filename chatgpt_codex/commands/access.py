@@ -42,6 +42,11 @@ def access_around(rules: Rules, path: str) -> Access:
     return Access.NONE
 
 
+def needed(rules: Rules) -> dict[str, Access]:
+    """The rules that differ from what holds around them, outermost first."""
+    return {path: rules[path] for path in sorted(rules) if rules[path] is not access_around(rules, path)}
+
+
 def stamp(path: str | os.PathLike[str]) -> tuple[int, ...]:
     """Changes when the file is replaced or written. Its inode comes first, and it is empty if there is no file."""
     try:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.commands.access import Access, Rules, access_around, access_to, mode_of, parents
-from chatgpt_codex.commands.repository import committed_versions, git_config, git_settings, is_harmless
+from chatgpt_codex.commands.repository import git_config, git_settings, is_harmless
 from chatgpt_codex.commands.scratch import Scratch, prepare_scratch
+from chatgpt_codex.commands.secret_files import judge_secrets
 from chatgpt_codex.commands.survey import survey
 from chatgpt_codex.commands.toolchains import Toolchains, credentials_in, find_toolchains
 from chatgpt_codex.state.home import State
@@ -24,8 +24,6 @@ from chatgpt_codex.workspace.sensitive import TOOL_SETTINGS
 from chatgpt_codex.workspace.tools import WorkspaceTools
 
 __all__ = ["Access", "Confinement", "confine"]
-
-_FILES_JUDGED_SINGLY = 200
 
 
 class Confinement(NamedTuple):
@@ -79,15 +77,17 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
     rules.update(dict.fromkeys(map(str, state.private_paths), Access.NONE))
 
     guarded, made = survey(workspace, scratch, root)
-    secrets, stand_ins = _secrets(state, workspace, root, repository, guarded)
-    rules.update((str(root / name), Access.NONE) for name in secrets)
+    # The state has a rule of its own, and a link is judged by where it leads.
+    private = [name for name in guarded.secrets if root / name in state.private_paths]
+    named = [name for name in guarded.secrets if name not in private and not (root / name).is_symlink()]
+    secrets = judge_secrets(workspace.paths, root, repository, named)
+    rules.update((str(root / name), Access.NONE) for name in secrets.hidden)
 
     git_folders = [root / ".git", *(Path(path, ".git") for path in allowed.writable_folders)]
     git_folders += [repository.common_dir] if repository and repository.top == root else []
     settings = _settings(root, _without_plain(root, guarded, made), git_folders, allowed.tool_settings)
     protected = [os.path.realpath(path) if target else path for path, target in settings.items()]
     rules.update({p: Access.READ for p in protected if access_to(rules, p) is Access.WRITE and mode_of(p)})
-    private = [name for name in guarded.secrets if root / name in state.private_paths]
 
     def find_settings() -> dict[str, str]:
         now, found = state.permissions.read().of(workspace.name), survey(workspace, scratch, root, running=True)
@@ -100,10 +100,10 @@ def confine(state: State, workspace: WorkspaceTools, folder: Path | None = None)
         rules=rules,
         network=allowed.network,
         scratch=scratch,
-        git_config=git_config(state, scratch, workspace.root, [*secrets, *private]),
+        git_config=git_config(state, scratch, workspace.root, [*secrets.untracked, *private]),
         aliases={path: real for path, real in toolchains.readable.items() if path != real},
-        secrets=secrets,
-        stand_ins={str(root / n): scratch.give("tracked", data) for n, data in stand_ins.items()},
+        secrets=secrets.hidden,
+        stand_ins={str(root / n): scratch.give("tracked", data) for n, data in secrets.stand_ins.items()},
         settings=settings,
         find_settings=find_settings,
     )
@@ -139,28 +139,6 @@ def _own_folders(workspace: WorkspaceTools, root: Path, repository: Repository |
         **{str(path): Access.READ for path in (*installed, *git) if path.resolve() == path},
         str(root): Access.WRITE,
     }
-
-
-def _secrets(
-    state: State, workspace: WorkspaceTools, root: Path, repository: Repository | None, guarded: Guarded
-) -> tuple[list[str], dict[str, bytes]]:
-    """What to hide, and the versions that git holds of those among them that it tracks."""
-    # A link is judged by where it leads, and the state has a rule of its own.
-    tops = [n for n in guarded.secrets if not (root / n).is_symlink() and root / n not in state.private_paths]
-    files = {top: list(itertools.islice(_files_in(root, top), _FILES_JUDGED_SINGLY)) for top in tops}
-    versions = committed_versions(repository, root, [*itertools.chain(*files.values())]) if repository else {}
-    hidden = []
-    for top, names in files.items():
-        kept = [name for name in names if versions.get(name, b"") is not None and workspace.paths.is_hidden(name)]
-        # A folder is hidden whole unless git would then take files of its own for deleted.
-        whole = len(names) == _FILES_JUDGED_SINGLY or (kept == names and versions.keys().isdisjoint(names))
-        hidden += [top] if whole else kept
-    return hidden, {name: held for name in hidden if (held := versions.get(name)) is not None}
-
-
-def _files_in(root: Path, top: str) -> Iterator[str]:
-    paths = (root / top).rglob("*") if (root / top).is_dir() else [root / top]
-    return (path.relative_to(root).as_posix() for path in paths if not path.is_symlink() and not path.is_dir())
 
 
 def _without_plain(root: Path, guarded: Guarded, made: Sequence[str]) -> Guarded:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ _NAMES = re.compile(
     r"\.?(?:build|dist|out|output|target|obj|te?mp|cache|coverage|venv)|[_.]?(?:cmake-)?build(?:[-_.].*|\*)?|node_modules"
     r"|__pycache__|htmlcov|_site|deriveddata|cmakefiles|test-results|playwright-report|storybook-static|zig-out"
     r"|\.(?:tox|nox|eggs|next|nuxt|output|turbo|vite|svelte-kit|angular|gradle|dart_tool|hypothesis|nyc_output)"
+    r"|\.(?:astro|docusaurus|expo|stack-work)|dist-newstyle|\.?venv[-_.\d].*"
     r"|\.coverage.*|.*[-_]cache|\.[a-z]*cache|te?mp[-_.].*|.*[-_.]te?mp"
     r"|.*\.(?:egg-info|dist-info|egg|py[co]|o|obj|a|so|class|dsym|log|tsbuildinfo)"
 )
@@ -28,12 +30,18 @@ class Disposables:
     def __init__(self, root: Path, cwd: str) -> None:
         self._root = _absolute(root.as_posix(), "/")
         self._cwd = _absolute(cwd, self._root)
+        self._left: list[str] = []
+        """The folders that the end of a subshell, or `popd`, returns to."""
         self._variables = dict.fromkeys(("tmpdir", "tmp", "temp"), "/tmp")
         self._printed = _UNKNOWN
         """A stand-in for the paths that the latest `find` or `mktemp` gives."""
 
     def follow(self, words: Sequence[str]) -> None:
-        if words[0].lower() in ("cd", "pushd", "set-location"):
+        if words[0] in ("(", "pushd"):
+            self._left.append(self._cwd)
+        if words[0] in (")", "popd"):
+            self._cwd = self._left.pop() if self._left else self._cwd
+        elif words[0].lower() in ("cd", "pushd", "set-location"):
             self._cwd = self._resolve(words[-1]) if len(words) > 1 and words[-1] != "-" else _UNKNOWN
         elif words[0] == "mktemp":
             self._printed = "/tmp/made"
@@ -55,7 +63,9 @@ class Disposables:
             return False
         if path.startswith(self._root + "/"):
             names = path[len(self._root) + 1 :].split("/")
-            return names[0] != ".git" and any(_is_disposable_name(name.strip("{}")) for name in names)
+            # Deleting one file is not recursive, whatever the options say.
+            disposable = any(_is_disposable_name(name.strip("{}")) for name in names) or os.path.isfile(path)
+            return disposable and names[0] != ".git"
         before_wildcard = re.split(r"[*?\[]", path + "/")[0]
         return _TEMP.match(path) is not None and not (self._root + "/").startswith(before_wildcard)
 

@@ -51,8 +51,8 @@ def command_environment(confinement: Confinement, cwd: Path | None = None, confi
     """An unconfined command keeps the owner's home and temp folders."""
     env = {**_inherited(confined), **_UNATTENDED}
     if confined:
-        home, temp = str(confinement.scratch.home), str(confinement.scratch.temp)
-        env.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temp))
+        home = str(confinement.scratch.home)
+        env.update(temp_variables(str(confinement.scratch.temp)))
         env.update({name: os.path.join(home, ".cache", name.lower()) for name in _CACHE_VARIABLES})
         env.update(HOME=home, GIT_CONFIG_GLOBAL=confinement.git_config)
     if not _WINDOWS and not env.keys() & {"LANG", "LC_ALL", "LC_CTYPE"}:
@@ -65,6 +65,12 @@ def command_environment(confinement: Confinement, cwd: Path | None = None, confi
         programs.insert(0, os.path.join(venv, "Scripts" if _WINDOWS else "bin"))
     env["PATH"] = os.pathsep.join([*programs, env.get("PATH", os.defpath)])
     return env
+
+
+def temp_variables(folder: str) -> dict[str, str]:
+    """zsh's here-documents, and the cache of Apple's `git`, `make` and `python3`, do not go by TMPDIR."""
+    named = {"TMPPREFIX": os.path.join(folder, "zsh"), "xcrun_db": os.path.join(folder, "xcrun_db")}
+    return {**dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder), **named}
 
 
 class Masker:

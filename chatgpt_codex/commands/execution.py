@@ -13,7 +13,7 @@ from typing import NamedTuple
 from chatgpt_codex.commands.access import Access, access_to
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.commands.environment import command_environment
-from chatgpt_codex.commands.hints import sandbox_hints
+from chatgpt_codex.commands.hints import sandbox_hints, stand_in_hints
 from chatgpt_codex.commands.job import JobState
 from chatgpt_codex.commands.log import Log
 from chatgpt_codex.commands.order import Order
@@ -76,13 +76,15 @@ class Execution:
 
     def notes(self, job: JobState, log: Log) -> list[str]:
         """For a job whose tree is gone."""
-        notes = self._sweep()
+        notes, confinement, mounts = self._sweep(), self._confinement, self._means.backend.mounts
+        if mounts:
+            notes += stand_in_hints(confinement, self._order.command)
         if job.ended_by == "replaced":
             notes.append(f"Sandbox: stopped, as `{self._replaced}` was replaced from outside. Run the command again.")
         # A later part of the line may have hidden the failure.
         may_have_failed = job.exit_code or any(joint in self._order.command for joint in "|;\n")
         if self._guard and may_have_failed and log.size:
-            notes += sandbox_hints(self._state, self._confinement, self._cwd, log.excerpt(_SEARCHED_BYTES).text)
+            notes += sandbox_hints(self._state, confinement, self._cwd, log.excerpt(_SEARCHED_BYTES).text, mounts)
         return notes
 
     def _sweep(self) -> list[str]:

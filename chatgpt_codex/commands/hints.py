@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chatgpt_codex.commands.access import Access, access_to, is_within, parents
@@ -25,17 +25,35 @@ _DENIED = re.compile(
 )
 _ABSENT = re.compile(r"(?i)no such file|not found|ENOENT|does not exist|directory nonexistent")
 _PATH = re.compile(r"""'((?:\.\.)?/[^']+)'|"((?:\.\.)?/[^"]+)"|(?<![\w./])((?:\.\.)?/[^\s:'"`,)’]+)""")
+_IN_TMP = re.compile(r"(?<![\w./])/tmp/[^/\s]+(?:\s|$)")
 _MAX_LINES = 20
 
 
-def sandbox_hints(state: State, confinement: Confinement, cwd: Path, output: str) -> list[str]:
+def sandbox_hints(state: State, confinement: Confinement, cwd: Path, output: str, own_tmp: bool) -> list[str]:
     lines = [line[:1000] for line in output.split("\n") if _DENIED.search(line) or _ABSENT.search(line)][-_MAX_LINES:]
     found = [
         *_network(confinement, output),
         *_repository_above(confinement, output),
         *_guarded(confinement, "\n".join(lines)),
+        *([] if own_tmp else _shared_tmp(confinement, lines)),
         *(hint for line in lines for hint in _outside(state, confinement, cwd, line)),
     ]
+    return _worded(confinement, found)
+
+
+def stand_in_hints(confinement: Confinement, command: str) -> list[str]:
+    """Nothing fails where git's version is shown in a file's place: the file just seems unchanged."""
+    names = [name for name in confinement.secrets if str(confinement.root / name) in confinement.stand_ins]
+    found = [
+        (f"`{name}` is secret and has uncommitted changes, so commands see git's version", _opening(name))
+        for name in names
+        if _mentions(command, "git") or _mentions(command, name)
+    ]
+    return _worded(confinement, found)
+
+
+def _worded(confinement: Confinement, found: Sequence[tuple[str, str]]) -> list[str]:
+    """Each is a problem, and the option of `authorize` that lifts it."""
     return [
         f"Sandbox: {problem}."
         + (f" Only the owner can allow it, with `{confinement.authorize} {option}`." if option else "")
@@ -51,7 +69,7 @@ def _network(confinement: Confinement, output: str) -> Iterator[tuple[str, str]]
 
 
 def _repository_above(confinement: Confinement, output: str) -> Iterator[tuple[str, str]]:
-    repository = find_repository(confinement.root) if "not a git repository" in output else None
+    repository = find_repository(confinement.root) if "not a git repository" in output.lower() else None
     if repository and access_to(confinement.rules, str(repository.top)) is Access.NONE:
         yield "the git repository lies above the workspace", f"--writable-folder {shlex.quote(str(repository.top))}"
 
@@ -60,7 +78,7 @@ def _guarded(confinement: Confinement, complaints: str) -> Iterator[tuple[str, s
     root = confinement.root
     for name in confinement.secrets:
         if _mentions(complaints, name):
-            yield f"`{name}` is secret, so it cannot be read, changed or moved", f"--secret {shlex.quote('/' + name)}"
+            yield f"`{name}` is secret, so it cannot be read, changed or moved", _opening(name)
     for path in map(Path, confinement.settings if _DENIED.search(complaints) else ()):
         name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.as_posix()
         if name in complaints:
@@ -70,6 +88,16 @@ def _guarded(confinement: Confinement, complaints: str) -> Iterator[tuple[str, s
     for path in map(Path, confinement.pinned):
         if re.search(rf"(?<![\w.]){re.escape(path.name)}/?(?![\w./])", busy):
             yield f"`{path.name}` holds a secret or protected file, so it cannot be moved", "--allow unconfined"
+
+
+def _shared_tmp(confinement: Confinement, lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    denied = any(_DENIED.search(line) and _IN_TMP.search(line) for line in lines)
+    if denied and access_to(confinement.rules, os.path.realpath("/tmp")) is not Access.WRITE:
+        yield "`/tmp` is shared with other programs, so use `$TMPDIR`", ""
+
+
+def _opening(secret: str) -> str:
+    return f"--secret {shlex.quote('/' + secret)}"
 
 
 def _mentions(text: str, name: str) -> bool:

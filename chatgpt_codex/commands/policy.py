@@ -66,9 +66,10 @@ class _Check:
         self._disposables = disposables
 
     def line(self, text: str, posix: bool, depth: int) -> None:
-        for words in simple_commands(text, posix):
-            self._disposables.follow(words)
-            self._command(words, posix, depth)
+        for clause in simple_commands(text, posix):
+            if words := list(itertools.dropwhile(_KEYWORDS.__contains__, clause)):
+                self._disposables.follow(words)
+                self._command(words, posix, depth)
 
     def _command(self, words: Sequence[str], posix: bool, depth: int) -> None:
         words = list(itertools.dropwhile(lambda word: word in _KEYWORDS or _ASSIGNMENT.match(word), words))

@@ -1,9 +1,8 @@
-"""What git means for a command's confinement: which of its files name programs, and which secrets it already holds."""
+"""What git means for a command's confinement: which of its files name programs, and the settings that it is given."""
 
 from __future__ import annotations
 
 import functools
-import io
 import os
 import re
 import stat
@@ -13,11 +12,9 @@ from pathlib import Path
 
 from chatgpt_codex.commands.access import mode_of, reopen, stamp
 from chatgpt_codex.commands.scratch import Scratch
-from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.programs import find_program
-from chatgpt_codex.workspace.git import Git
-from chatgpt_codex.workspace.repository import Repository, read_small
+from chatgpt_codex.workspace.repository import read_small
 
 # The last two redirect git to another folder's settings.
 _SETTINGS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
@@ -62,33 +59,6 @@ def is_harmless(setting: str) -> bool:
     return path.name in _SETTINGS and (
         path.name == "gitdir" or (content, path.parents[1].name) == (b"../..\n", "worktrees")
     )
-
-
-def committed_versions(repository: Repository, root: Path, secrets: Sequence[str]) -> dict[str, bytes | None]:
-    """The secret files that git tracks: None where it holds just what is on disk, else the content that it holds.
-
-    Being tracked is not enough to be shown, as a command can put any name in the index.
-    """
-    if not secrets:
-        return {}
-    watched = (repository.git_dir / "index", *(root / secret for secret in secrets))
-    return _committed_versions(root, tuple(secrets), tuple(map(stamp, watched)))
-
-
-@functools.lru_cache(maxsize=16)
-def _committed_versions(root: Path, secrets: Sequence[str], _stamps: object) -> dict[str, bytes | None]:
-    names = [name for name in secrets if name.isprintable()]
-    try:
-        answer = io.BytesIO(Git(root).run("cat-file", "--batch", stdin="".join(f":0:./{n}\n" for n in names).encode()))
-    except BridgeError:
-        return {}
-    versions = {}
-    for name in names:
-        if header := re.fullmatch(rb"[0-9a-f]+ (\w+) (\d+)\n", answer.readline()):
-            held = answer.read(int(header[2]) + 1)[:-1]
-            same = read_small(root / name).replace(b"\r\n", b"\n") == held.replace(b"\r\n", b"\n")
-            versions[name] = None if same and len(held) < 1 << 20 else held
-    return versions
 
 
 def git_config(state: State, scratch: Scratch, root: Path, hidden: Sequence[str]) -> str:

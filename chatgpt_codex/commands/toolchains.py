@@ -27,7 +27,7 @@ _FRESH_SECONDS = 60
 _SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /opt /snap /sys/devices/system /gnu/store
     /nix/store /nix/var/nix/profiles /run/current-system /home/linuxbrew/.linuxbrew
-    /System/Library /System/Cryptexes /System/Volumes/Preboot /Library /Applications/Xcode.app
+    /System/Library /System/Cryptexes /System/Volumes/Preboot /Library /Applications
     /private/var/db/timezone /private/var/db/dyld /private/var/db/xcode_select_link /private/var/select
 """
 _PRIVATE_IN_SYSTEM = "/Library/Keychains /opt/homebrew/var /usr/local/var /home/linuxbrew/.linuxbrew/var"

@@ -20,7 +20,10 @@ WRITES_TO = ">"
 
 
 def simple_commands(line: str, posix: bool = True) -> list[list[str]]:
-    """In the order in which they would run. Outside POSIX a backslash and a backquote are ordinary characters."""
+    """In the order in which they would run, with `(` and `)` as commands around those of a subshell.
+
+    Outside POSIX a backslash and a backquote are ordinary characters.
+    """
     reader = _Reader(line, posix)
     reader.read_list("", 0)
     return reader.commands
@@ -43,6 +46,7 @@ class _Reader:
                 parentheses += (character == "(") - (character == ")")
                 # `name()` defines a function and runs nothing.
                 self.commands += [words] if words and (character, self._peek()) != ("(", ")") else []
+                self.commands += [[character]] if character in "()" else []
                 words = []
                 if character == "\n":
                     self._skip_documents()
@@ -99,7 +103,9 @@ class _Reader:
             if depth == _MAX_NESTING:
                 raise BridgeError("command_refused", f"Nothing ran: commands may be nested at most {depth} deep.")
             self._at += 1 if backquote else 2
+            self.commands.append(["("])
             self.read_list("`" if backquote else ")", depth + 1)
+            self.commands.append([")"])
             return SUBSTITUTION
         run = (_QUOTED if quoted else _PLAIN).match(self._text, start)
         self._at = run.end() if run else start + 1

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.programs import find_outside
 from chatgpt_codex.workspace.repository import Repository, borrowed_part, find_repository, read_small
 
 _HARMLESS = (
@@ -116,12 +117,10 @@ class Git:
         return done.stdout
 
     def program(self) -> str:
-        """Git from PATH, but never from the project, where a command could have put one."""
-        for folder in map(Path, os.get_exec_path()):
-            program = folder / ("git.exe" if os.name == "nt" else "git")
-            if folder.is_absolute() and os.access(program, os.X_OK) and not folder.resolve().is_relative_to(self.root):
-                return str(program)
-        raise BridgeError("git_missing", phrase("git.missing"))
+        program = find_outside(self.root, "git")
+        if program is None:
+            raise BridgeError("git_missing", phrase("git.missing"))
+        return program
 
 
 @contextlib.contextmanager

@@ -11,6 +11,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+SMALL_BYTES = 1 << 20
+
 
 class Repository(NamedTuple):
     top: Path
@@ -56,7 +58,7 @@ def read_small(path: Path) -> bytes:
         if not path.is_file():
             return b""
         with path.open("rb") as file:
-            return file.read(1 << 20)
+            return file.read(SMALL_BYTES)
     except OSError:
         return b""
 

@@ -7,13 +7,6 @@ from commands.test_sandbox import linux_only
 from support import BridgeCase, posix_only, wait_until, write_tree
 from support.scratch import PROGRAM
 
-# Shows what it was asked to enforce, and enforces nothing.
-SANDBOX_EXEC = """#!/bin/sh
-while [ "$1" != -- ]; do printf '%s\\n' "$1"; shift; done
-shift
-exec "$@"
-"""
-
 
 class Consent(BridgeCase):
     def consent(self, *gaps):
@@ -68,22 +61,3 @@ class Consent(BridgeCase):
                 wait_until(lambda: self.cli_json("authorize", "--workspace", "project")["accepted"] == ["unconfined"])
             finally:
                 serve.terminate()
-
-    @posix_only
-    def test_seatbelt_is_handed_paths_as_parameters_with_the_narrowest_rule_last(self):
-        write_tree(self.scratch, {"bin/sandbox-exec": SANDBOX_EXEC})
-        (self.scratch / "bin/sandbox-exec").chmod(0o755)
-        self.env.update(CHATGPT_CODEX_SANDBOX="seatbelt", PATH=f"{self.scratch}/bin:{self.env['PATH']}")
-        self.write({'odd ") dir/.env': "KEY=1"})
-        self.consent("loopback")
-        shown = self.call("exec_command", command=":")["output"]
-        profile, _, given = shown.partition("\n-D\n")
-        name_of = {path: name for name, path in reversed(re.findall(r"(?m)^(P\d+)=(.*)$", given))}
-        folder = f'{self.project}/odd ") dir'
-        rules = [
-            f'file-write* (subpath (param "{name_of[str(self.project)]}"',
-            f'file-read-xattr file-map-executable file-write* (subpath (param "{name_of[folder + "/.env"]}"',
-            f'(deny file-write-unlink (literal (param "{name_of[folder]}"',
-        ]
-        self.assertEqual(rules, sorted(rules, key=profile.index))
-        self.assertEqual((profile.count("("), str(self.scratch) in profile), (profile.count(")"), False))

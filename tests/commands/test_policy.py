@@ -8,7 +8,7 @@ from pathlib import Path
 from chatgpt_codex.commands.policy import CommandPolicy
 from chatgpt_codex.errors import BridgeError
 from commands.cases import CommandCase
-from support import posix_only
+from support import ROOT, posix_only
 
 REFUSED = r"""
 sudo make install
@@ -44,6 +44,9 @@ rm -rf /tmp/*
 rm -rf /tmp/work
 rm -rf {build,src}
 cd .. && rm -rf project
+(cd build && make) && rm -rf src
+pushd build; make; popd; rm -rf src
+echo $(cd /tmp); rm -rf src
 ls | xargs rm -rf
 find . -name '*.py' -exec rm -rf {} +
 """
@@ -64,6 +67,8 @@ rm -rf build dist/ ./node_modules target/debug .pytest_cache *.egg-info src/__py
 rm -rf {build,dist} /tmp/work/project/build "$PWD/out"
 rm -rf /tmp/scratch "$TMPDIR/x"
 cd build && rm -rf *
+(cd .. && ls) && rm -rf build .venv311
+if true; then cd dist; rm -rf assets; fi
 d=$(mktemp -d); touch $d/x; rm -rf "$d"
 find . -name __pycache__ -type d -exec rm -rf {} +
 find . -name '*.pyc' | xargs rm -rf
@@ -101,6 +106,12 @@ class Judging(unittest.TestCase):
     def test_innocent_commands_are_not(self):
         for lines, posix in ((ALLOWED, True), (ALLOWED_ON_WINDOWS, False)):
             self.assertEqual([line for line in lines.strip().split("\n") if self.refuses(line, posix)], [])
+
+    @posix_only
+    def test_a_single_file_is_no_recursive_delete(self):
+        policy = CommandPolicy(ROOT)
+        policy.check("rm -rf node_modules pyproject.toml")
+        self.assertRaises(BridgeError, policy.check, "rm -rf pyproject.toml tests")
 
     def test_a_here_document_is_data_and_what_follows_it_is_not(self):
         document = "cat > notes <<'END'\nit's sudo\nreboot\nEND\n"

@@ -186,6 +186,25 @@ class PromisesOfMounts(PromisesOfEveryBackend):
         self.assertEqual(snapshot(self.project), before)
         self.assertEqual(self.follow_advice("cat a/b/server.key"), "hunter2")
 
+    def test_a_copy_of_a_template_or_of_a_tracked_fixture_is_no_secret_until_it_differs(self):
+        self.write({".env.example": "KEY=\n", "keys/test.pem": "fixture"})
+        self.commit()
+        self.output("cp .env.example .env; mkdir build; cp keys/test.pem build")
+        self.assertEqual(self.output("cat .env; rm -rf build; git add -A; git status --short"), "KEY=\n")
+        self.write({".env": "KEY=hunter2\n"})
+        self.output("ln -s .env .env.sample")
+        self.assert_all_fail("cat .env", "cat .env.sample")
+
+    def test_a_command_is_told_when_it_sees_gits_version_of_a_changed_secret(self):
+        self.write({".npmrc": "fund=false\n"})
+        self.commit()
+        self.output("echo audit=false >> .npmrc")
+        self.assertEqual(self.follow_advice("git status --short"), " M .npmrc\n")
+
+    def test_a_repository_above_the_workspace_is_named_as_the_cause(self):
+        git(self.scratch, "init", "-q")
+        self.follow_advice("git diff")
+
     def test_existing_settings_cannot_be_written_or_moved(self):
         self.write({".vscode/tasks.json": "{}", ".claude/settings.json": "{}"})
         self.commit()

@@ -3,7 +3,7 @@
 from commands import test_sandbox
 from commands.test_sandbox import SandboxCase, linux_only
 
-from support import write_tree
+from support import need_program, write_tree
 
 
 @linux_only
@@ -26,3 +26,8 @@ class LandlockOnly(test_sandbox.PromisesOfEveryBackend, SandboxCase):
     def setUp(self):
         super().setUp()
         self.cli("authorize", "--accept", "metadata", "localhost", "settings", "secrets")
+
+    def test_temp_files_go_to_the_private_folder_and_a_refusal_names_it(self):
+        self.configure(shell=need_program("zsh"))
+        self.assertEqual(self.output("cat <<END\ntext\nEND"), "text\n")
+        self.assertIn("$TMPDIR", self.run_command(f"touch /tmp/{self.scratch.name}.txt")["notes"][0])

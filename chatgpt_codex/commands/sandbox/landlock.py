@@ -15,15 +15,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 from chatgpt_codex.commands.access import Access, Rules, access_around, is_within
 from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.commands.environment import temp_variables
 from chatgpt_codex.commands.sandbox import launcher, seccomp
 from chatgpt_codex.commands.sandbox.backend import PYTHON, Backend, Gap, Launch, gaps_named
-from chatgpt_codex.commands.sandbox.launcher import SCOPES_ABI, SOCKET_PATHS_ABI, Orders, landlock_abi
+from chatgpt_codex.commands.sandbox.launcher import DEVICES, SCOPES_ABI, SOCKET_PATHS_ABI, Orders, landlock_abi
 from chatgpt_codex.commands.sandbox.mounts import plan_mounts, temp_folder
 from chatgpt_codex.state.home import State
 
 # Older versions refuse every move between folders, and cannot stop a file from being truncated.
 _LEAST_ABI = 3
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 
 class Landlock(Backend):
@@ -56,7 +56,7 @@ class LandlockOnly(Backend):
         return gaps_named(*(name for name, applies in applying.items() if applies))
 
     def wrap(self, launch: Launch, confinement: Confinement, cleanup: contextlib.ExitStack) -> Launch:
-        grants = [*_grants(confinement.rules), ("/proc", False), *((f"/dev/{name}", True) for name in _DEVICES)]
+        grants = [*_grants(confinement.rules), ("/proc", False), *((f"/dev/{name}", True) for name in DEVICES)]
         families = [seccomp.AF_UNIX] * (landlock_abi() >= SOCKET_PATHS_ABI)
         families += [seccomp.AF_INET, seccomp.AF_INET6, seccomp.AF_NETLINK] * confinement.network
         return _launch(Orders(grants=grants, seccomp=seccomp.program(tuple(families))), launch, cleanup)
@@ -77,7 +77,7 @@ def namespace_gaps(network: bool) -> list[Gap]:
 
 
 def with_temp(launch: Launch, confinement: Confinement) -> Launch:
-    return launch._replace(env={**launch.env, **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temp_folder(confinement))})
+    return launch._replace(env={**launch.env, **temp_variables(temp_folder(confinement))})
 
 
 def launcher_argv(orders: Orders, argv: Sequence[str], passed: list[int], cleanup: contextlib.ExitStack) -> list[str]:

@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
 SCOPES_ABI, SOCKET_PATHS_ABI = 6, 9
+DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
 _READ_ONLY, _NO_SUID, _NO_DEVICES = 1, 2, 4
@@ -34,7 +35,6 @@ _SOCKET_PATH_RIGHT = 1 << 16
 _RIGHTS_SINCE_ABI = {1: (1 << 13) - 1, 2: 1 << 13, 3: 1 << 14, 5: 1 << 15, SOCKET_PATHS_ABI: _SOCKET_PATH_RIGHT}
 _ABSTRACT_SOCKETS, _SIGNALS = 1, 2
 _OLD, _NEW = "/old", "/new"
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _DEVICE_LINKS = {"fd": "/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "ptmx": "pts/ptmx"}
 
 
@@ -152,7 +152,7 @@ if sys.platform == "linux":
 
     def _mount_devices(target: str) -> None:
         _mount_empty(target)
-        for name in _DEVICES:
+        for name in DEVICES:
             _bind(f"{_OLD}/dev/{name}", f"{target}/{name}", _READ_ONLY)
         for name, link in _DEVICE_LINKS.items():
             os.symlink(link, f"{target}/{name}")

@@ -12,7 +12,7 @@ import stat
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from chatgpt_codex.commands.access import Access, access_around, access_to, is_within, mode_of, parents
+from chatgpt_codex.commands.access import Access, access_around, access_to, is_within, mode_of, needed, parents
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.errors import BridgeError
 
@@ -51,10 +51,7 @@ def plan_mounts(confinement: Confinement) -> list[Step]:
 
 
 def _from_rules(confinement: Confinement) -> Iterator[Step]:
-    rules = confinement.rules
-    for path, access in rules.items():
-        if access is access_around(rules, path):
-            continue
+    for path, access in needed(confinement.rules).items():
         if path == str(confinement.scratch.temp):
             yield Step("write", temp_folder(confinement), path)
         elif access is not Access.NONE:

@@ -1,0 +1,60 @@
+"""What `sandbox-exec` is handed. A stand-in shows it, and enforces nothing."""
+
+import re
+
+from chatgpt_codex.commands.access import is_within
+from commands.cases import CommandCase
+from support import posix_only, write_tree
+
+SANDBOX_EXEC = """#!/bin/sh
+while [ "$1" != -- ]; do printf '%s\\n' "$1"; shift; done > handed
+shift
+exec "$@"
+"""
+PATH_RULE = re.compile(r'\((allow|deny) ([^()]+) \((subpath|literal) \(param "(\w+)"')
+
+
+@posix_only
+class Seatbelt(CommandCase):
+    def setUp(self):
+        super().setUp()
+        write_tree(self.scratch, {"bin/sandbox-exec": SANDBOX_EXEC.replace("handed", f"{self.scratch}/handed")})
+        (self.scratch / "bin/sandbox-exec").chmod(0o755)
+        self.env.update(CHATGPT_CODEX_SANDBOX="seatbelt", PATH=f"{self.scratch}/bin:{self.env['PATH']}")
+        self.cli("authorize", "--accept", "loopback")
+
+    def handed(self):
+        profile, _, given = (self.scratch / "handed").read_text().partition("\n-D\n")
+        return profile, dict(re.findall(r"(?m)^(P\d+)=(.*)$", given))
+
+    def allows(self, operation, path):
+        """As macOS decides: the last rule that names the operation, and only failing that the last wildcard."""
+        profile, paths = self.handed()
+        matching = [
+            (operations.split(), verdict)
+            for verdict, operations, kind, name in PATH_RULE.findall(profile)
+            if (is_within(str(path), paths[name]) if kind == "subpath" else str(path) == paths[name])
+        ]
+        wildcard = operation.rpartition("-")[0] + "*"
+        verdicts = [verdict for named in (wildcard, operation) for names, verdict in matching if named in names]
+        return verdicts[-1:] == ["allow"]
+
+    def test_the_narrowest_rule_decides_and_paths_are_only_parameters(self):
+        odd = self.project / 'odd ") dir'
+        write_tree(odd, {".env": "KEY=1", ".mcp.json": "{}"})
+        home, temp, git_config = self.output('printf "%s\\n" "$HOME" "$TMPDIR" "$GIT_CONFIG_GLOBAL"').splitlines()
+        expected = {
+            **dict.fromkeys((odd / "new", f"{home}/new", f"{temp}/new"), (True, True)),
+            **dict.fromkeys((odd / ".mcp.json", git_config, "/usr/bin/env"), (True, False)),
+            **dict.fromkeys((odd / ".env", self.state / "config.json", self.home / "diary"), (False, False)),
+        }
+        found = {path: (self.allows("file-read-data", path), self.allows("file-write-data", path)) for path in expected}
+        self.assertEqual(found, expected)
+        self.assertEqual([self.allows("file-write-unlink", path) for path in (odd, odd / "new")], [False, True])
+        profile, paths = self.handed()
+        self.assertEqual((profile.count("("), str(self.scratch) in profile), (profile.count(")"), False))
+        self.assertNotIn("/usr/bin", paths.values())
+
+    def test_mktemp_is_always_given_a_template_in_the_private_folder(self):
+        made = self.output('cd "$TMPDIR"; pwd; ls -d "$(mktemp -d)/" "$(mktemp -t x)"; mktemp own.XXXXXX')
+        self.assertRegex(made, r"^(.+)\n\1/tmp\.\w{10}/\n\1/x\.\w{10}\nown\.\w{6}\n$")
