@@ -31,13 +31,13 @@ class Searcher:
         self._open_index().tend()
         return found
 
-    def files_holding(self, text: str, deadline: float) -> list[str]:
-        """The project files that hold `text`, sorted."""
+    def files_holding(self, text: str, folder: str, deadline: float) -> list[str]:
+        """The files in `folder` that hold `text` in any letter case, sorted."""
         from chatgpt_codex.workspace.finding.query import parse
         from chatgpt_codex.workspace.finding.selection import Selection
 
-        everything = Selection(self._paths, self._inventory, None, None, include_ignored=False)
-        search = self._count([parse(text, regex=False, ignore_case=False)], everything, None, deadline)
+        selection = Selection(self._paths, self._inventory, folder, None, include_ignored=False)
+        search = self._count([parse(text, regex=False, ignore_case=True)], selection, None, deadline)
         self._open_index().tend()
         return sorted(search.counts[0])
 

@@ -153,6 +153,11 @@ class Symbols(ReadCase):
     def found(self, symbol, **arguments):
         return [(e["path"], e["symbol"]) for e in self.call("read_file", symbol=symbol, **arguments)["files"]]
 
+    def test_an_ignored_folder_is_searched_once_it_is_named(self):
+        self.write({"node_modules/cart/index.js": "class Cart {\n}\n"})
+        self.refused("not_found", "read_file", symbol="Cart")
+        self.assertEqual(self.found("Cart", path="node_modules/cart"), [("node_modules/cart/index.js", "Cart")])
+
     def test_a_name_may_be_given_as_a_traceback_or_a_test_runner_gives_it(self):
         self.write({"src/shop.py": SHOP, "src/bank.py": SHOP})
         for name in ("app.shop.total", "src/shop.py::total"):
@@ -166,6 +171,8 @@ class Symbols(ReadCase):
             entry = self.entry("a.py", symbol=name)
             self.assertEqual((entry["symbol"], entry["note"]), ("Base.toURL", f"The nearest name to `{name}`."))
         self.assertNotIn("note", self.entry("a.py", symbol="toURL"))
+        self.assertEqual(self.found("toUrl"), [("a.py", "Base.toURL")])
+        self.assertEqual(self.found("1.0", path="a.md"), [("a.md", "Version 1.0")])
         self.refused("not_found", "read_file", path="a.md", symbol="Version 2.0")
 
     def test_a_name_that_a_file_only_imports_is_read_where_it_is_defined(self):

@@ -27,8 +27,8 @@ _MOST_OVERHEAD = CONTENT_BYTES // 2
 _LONGEST_SYMBOL = 300
 _FOLDER_BYTES = 1000
 
-Holders = Callable[[str, float], Sequence[str]]
-"""The files that hold a word, as far as they are found by a deadline."""
+Holders = Callable[[str, str, float], Sequence[str]]
+"""The files that hold a word, in a folder, as far as they are found by a deadline."""
 
 
 class Reader:
@@ -84,21 +84,22 @@ class Reader:
             if found := _places_in(source, name):
                 return _symbols(source, found, request)
         # The file may only import it. Lines that were asked for mean nothing in another file.
-        if language_of(relative) and "*" not in name and (found := self._in_folder("", name, encoding)):
+        is_code = language_of(relative) not in (None, "markdown")
+        if is_code and "*" not in name and (found := self._in_folder("", name, encoding)):
             passages = self._read_places(found, {"symbol": name, "encoding": encoding or ""})
             _remark(passages[0], f"{quoted(relative)} itself defines no {quoted(name)}.")
             return passages
         raise definitions.not_defined(relative, name, source.symbols)
 
     def _in_folder(self, folder: str, name: str, encoding: str | None) -> list[Place]:
-        word, prefix = definitions.longest_word(name), f"{folder}/".lstrip("/")
+        word = definitions.longest_word(name)
         if not word:
             raise BridgeError("invalid_arguments", f"To read {quoted(name)}, pass its file as `path`.")
         found: list[Place] = []
-        for path in self._holders(word, self._deadline):
-            if path.startswith(prefix) and language_of(path) and time.monotonic() < self._deadline:
+        for path in self._holders(word, folder, self._deadline):
+            if language_of(path) and time.monotonic() < self._deadline:
                 with self._open(path, encoding) as source:
-                    symbols = source.symbols if source.may_define(word) else []
+                    symbols = source.symbols if source.may_define(word, whole="*" not in name) else []
                 found += [Place(path, symbol) for symbol in symbols if word.lower() in symbol.name.lower()]
         if time.monotonic() >= self._deadline:
             raise BridgeError("too_large", f"Too many files mention {quoted(name)}. Pass its file as `path`.")
@@ -175,7 +176,10 @@ def _range(path: str, request: Request, total: int | None) -> tuple[int, int | N
 
 
 def _places_in(source: Source, name: str) -> list[Place]:
-    return definitions.select([Place(source.path, symbol) for symbol in source.symbols], name)
+    """A heading may also be meant by a part of it."""
+    places = [Place(source.path, symbol) for symbol in source.symbols]
+    found = definitions.select(places, name)
+    return definitions.select(places, f"*{name}*") if not found and language_of(source.path) == "markdown" else found
 
 
 def _symbols(source: Source, places: list[Place], request: Request) -> list[Passage]:

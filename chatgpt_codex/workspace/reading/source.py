@@ -49,8 +49,8 @@ class Source:
     def symbols(self) -> list[Symbol]:
         return outline(self.path, self._text) if self._whole else []
 
-    def may_define(self, word: str) -> bool:
-        return self._whole and may_define(self.path, self._text, word)
+    def may_define(self, word: str, whole: bool) -> bool:
+        return self._whole and may_define(self.path, self._text, word, whole)
 
     def outliner(self, window: str) -> Callable[[], list[Symbol]]:
         """Gives the outline when asked, holding on to no more text than `window`, which starts the file."""

@@ -40,10 +40,13 @@ def outline(path: str, text: str) -> list[Symbol]:
     return _qualify(python.scan(text) if language == "python" else braces.scan(text, language))
 
 
-def may_define(path: str, text: str, word: str) -> bool:
-    """A quick test that spares outlining most of the Python files that only use a name holding `word`."""
-    leads, name = (r"def[\s\\]+", r"class[\s\\]+", r"\n"), rf"\w*(?i:{re.escape(word)})"
-    return language_of(path) != "python" or any(re.search(lead + name, "\n" + text) for lead in leads)
+def may_define(path: str, text: str, word: str, whole: bool) -> bool:
+    """A quick test that spares outlining most of the Python files that only use `word`, a name or a part of one."""
+    if language_of(path) != "python":
+        return True
+    name = rf"(?i:{re.escape(word)})\b" if whole else rf"\w*(?i:{re.escape(word)})"
+    lines = "\n" + text
+    return any(re.search(lead + name, lines) for lead in (r"def[\s\\]+", r"class[\s\\]+", r"\n"))
 
 
 def _qualify(innermost_first: list[Symbol]) -> list[Symbol]:
