@@ -94,8 +94,8 @@ class Editor:
 
     def _write(self, entry: Entry, plan: Plan, encoding: str | None, notes: list[str]) -> Outcome:
         changes = plan.changes()
-        outcome = self._archive.write(entry, changes)
-        notes = [*notes, *filter(None, (self._syntax.note(change, encoding) for change in changes))]
+        problems = filter(None, (self._syntax.note(change, encoding) for change in changes))
+        outcome = self._archive.write(entry, changes, lambda: notes.extend(problems))
         return outcome._replace(notes=notes[:_MOST_NOTES] if changes else [phrase("edit.no_change")])
 
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import functools
 import sqlite3
-import threading
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.lazy import close_made, lazy
 from chatgpt_codex.workspace.budget import CONTENT_BYTES
 from chatgpt_codex.workspace.checkpoints.records import OWNER, Author, Changes, Checkpoint, Content, FileChange, Outcome
 from chatgpt_codex.workspace.inventory import Inventory
@@ -38,8 +38,6 @@ class History:
         self._paths = paths
         self._inventory = inventory
         self._state = state
-        self._lock = threading.Lock()
-        self._made: tuple[Archive, Editor] | None = None
 
     def apply_patch(self, author: Author, patch: str, encoding: str | None = None) -> Outcome:
         return self._editor.apply_patch(author, patch, encoding)
@@ -121,26 +119,19 @@ class History:
         self._archive.recover()
 
     def close(self) -> None:
-        if self._made is not None:
-            self._archive.close()
+        close_made(self, "_archive")
 
-    @property
+    @lazy
     def _archive(self) -> Archive:
-        return self._parts()[0]
+        from chatgpt_codex.workspace.checkpoints.archive import Archive
 
-    @property
+        return Archive(self._paths, self._inventory, self._state)
+
+    @lazy
     def _editor(self) -> Editor:
-        return self._parts()[1]
+        from chatgpt_codex.workspace.editor import Editor
 
-    def _parts(self) -> tuple[Archive, Editor]:
-        with self._lock:
-            if self._made is None:
-                from chatgpt_codex.workspace.checkpoints.archive import Archive
-                from chatgpt_codex.workspace.editor import Editor
-
-                archive = Archive(self._paths, self._inventory, self._state)
-                self._made = archive, Editor(self._paths, archive)
-            return self._made
+        return Editor(self._paths, self._archive)
 
 
 def _unrecorded(after: Outcome | None, error: Exception) -> Outcome:

@@ -38,7 +38,7 @@ def hunks(old_text: str, new_text: str) -> Iterator[str]:
     """The lines of a unified diff below the file's names, with their endings."""
     old, new = Lines(old_text), Lines(new_text)
     group: list[_Edit] = []
-    for edit in _edits(old_text, new_text, 0, 0):
+    for edit in _edits(old_text, new_text):
         if group and edit.old_start - group[-1].old_end > 2 * _CONTEXT:
             yield from _hunk(old, new, group)
             group = []
@@ -90,16 +90,19 @@ def _signed(sign: str, lines: list[str]) -> Iterator[str]:
         yield sign + line if line.endswith("\n") else f"{sign}{line}\n\\ No newline at end of file\n"
 
 
-def _edits(old: str, new: str, old_line: int, new_line: int) -> Iterator[_Edit]:
-    """Between two runs of whole lines, which start at the lines given."""
-    shared, old, new = _differing(old, new)
-    old_line, new_line = old_line + shared, new_line + shared
-    if cut := _cut(old, new):
-        i, j = cut
-        yield from _edits(old[:i], new[:j], old_line, new_line)
-        yield from _edits(old[i:], new[j:], old_line + old.count("\n", 0, i), new_line + new.count("\n", 0, j))
-    else:
-        yield from _line_edits(split_lines(old), split_lines(new), old_line, new_line)
+def _edits(old: str, new: str) -> Iterator[_Edit]:
+    pending = [(old, new, 0, 0)]
+    while pending:
+        # Two runs of whole lines, and the lines that they start at.
+        old, new, old_line, new_line = pending.pop()
+        shared, old, new = _differing(old, new)
+        old_line, new_line = old_line + shared, new_line + shared
+        if cut := _cut(old, new):
+            i, j = cut
+            pending.append((old[i:], new[j:], old_line + old.count("\n", 0, i), new_line + new.count("\n", 0, j)))
+            pending.append((old[:i], new[:j], old_line, new_line))
+        else:
+            yield from _line_edits(split_lines(old), split_lines(new), old_line, new_line)
 
 
 def _line_edits(old: list[str], new: list[str], old_line: int, new_line: int) -> Iterator[_Edit]:

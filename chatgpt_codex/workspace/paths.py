@@ -26,7 +26,10 @@ from chatgpt_codex.workspace.sensitive import TOOL_SETTINGS, Rules, fold, is_git
 from chatgpt_codex.workspace.spelling import outside, quoted
 
 _MAX_LINKS = 40
-_LINKABLE = {".git", *TOOL_SETTINGS, *(setting.partition("/")[0] for setting in TOOL_SETTINGS)}
+_LINKABLE = {
+    top: {top, *(setting for setting in TOOL_SETTINGS if setting.startswith(top + "/"))}
+    for top in (".git", *(setting.partition("/")[0] for setting in TOOL_SETTINGS))
+}
 
 
 class PathSandbox:
@@ -133,12 +136,12 @@ class PathSandbox:
     def _protected_names_of(self, relative: str) -> Iterator[str]:
         """What `relative` is called through a `.git` or a setting that points to somewhere else in the workspace."""
         root = self._root + os.sep
-        targets = {name: os.path.realpath(root + name) for name in _LINKABLE if os.path.islink(root + name)}
-        if os.path.isfile(root + ".git") and (repository := find_repository(self.root)):
+        present = [name for top, names in _LINKABLE.items() if os.path.lexists(root + top) for name in names]
+        targets = {name: os.path.realpath(root + name) for name in present if os.path.islink(root + name)}
+        if ".git" in present and os.path.isfile(root + ".git") and (repository := find_repository(self.root)):
             targets[".git"] = str(repository.git_dir)
-        location = self.root / relative
         for name, target in targets.items():
-            if location.is_relative_to(target):
+            if (location := self.root / relative).is_relative_to(target):
                 yield "/".join((name, *location.relative_to(target).parts))
 
     def _trace(self, path: str, follow: bool) -> list[str]:
@@ -196,7 +199,7 @@ def _find(folder: str, name: str) -> tuple[str, os.stat_result | None]:
     spelling.check_name(name)
     try:
         info = os.lstat(folder + os.sep + name)
-        return spelling.on_disk(folder, name, info), info
+        return spelling.on_disk(folder, name), info
     except FileNotFoundError:
         other = spelling.look_alike(folder, name)
         return (name, None) if other in (None, name) else _find(folder, other)

@@ -76,9 +76,10 @@ if sys.platform == "win32":
             return
         raise BridgeError("invalid_path", f"The name {quoted(name)} {problem}. Use another name.")
 
-    def on_disk(folder: str, name: str, info: os.stat_result) -> str:
+    def on_disk(folder: str, name: str) -> str:
         """The stored spelling of an existing name, whatever its letter case or 8.3 form."""
-        return name if is_link(info) else os.path.basename(os.path.realpath(os.path.join(folder, name)))
+        path = os.path.join(folder, name)
+        return name if is_link(os.lstat(path)) else os.path.basename(os.path.realpath(path))
 
 else:
 
@@ -89,11 +90,12 @@ else:
         except UnicodeEncodeError as error:
             raise BridgeError("invalid_path", f"This system's locale cannot spell {quoted(name)}.") from error
 
-    def on_disk(folder: str, name: str, info: os.stat_result) -> str:
+    def on_disk(folder: str, name: str) -> str:
         """The stored spelling of an existing name, on a file system that ignores letter case."""
         other = name.swapcase()
         if other == name or not os.access(f"{folder}/{other}", os.F_OK):
             return name
+        info = os.lstat(f"{folder}/{name}")
         return _stored(folder, name, info.st_ino, info.st_ctime_ns)
 
     @functools.lru_cache(maxsize=1024)

@@ -18,7 +18,8 @@ from chatgpt_codex.state.files import despite_sharing
 from chatgpt_codex.workspace.folders import Folder
 from chatgpt_codex.workspace.paths import PathSandbox
 from chatgpt_codex.workspace.spelling import quoted
-from chatgpt_codex.workspace.versions import Change, Version, folders_above, is_file, is_folder, look, same, same_data
+from chatgpt_codex.workspace.trail import split
+from chatgpt_codex.workspace.versions import Change, Version, folders_above, is_file, is_folder, load, same, same_data
 
 _WINDOWS = sys.platform == "win32"
 _SYNC_EACH_UP_TO = 1000
@@ -54,8 +55,8 @@ class Swap:
             if change.after is not None and is_file(change.after) and not _keeps_links(change):
                 home = next((folder for folder in folders_above(change.path) if folder not in made), "")
                 draft = self._drafts[change.path] = self._draft(home, number)
-                owner = None if _WINDOWS or change.before is None else self._paths.lstat(change.path)
                 with self._paths.parent(draft) as (folder, name):
+                    owner = None if _WINDOWS or change.before is None else _owner(folder, change.path)
                     _create(folder, name, change.after, owner, sync_each)
         if sys.platform != "win32" and not sync_each:
             os.sync()
@@ -85,16 +86,11 @@ class Swap:
         return posixpath.join(folder, f".chatgpt-codex-{self._checkpoint}-{number}.tmp")
 
     def _remove(self, change: Change) -> None:
-        if is_folder(change.before):
-            try:
-                with self._paths.parent(change.path) as (folder, name):
-                    despite_sharing(lambda: folder.rmdir(name))
-            except OSError as error:
-                # A folder stays while it holds something else.
-                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
-                    raise
-        elif self._is_due(change._replace(after=None)):
-            with self._paths.parent(change.path) as (folder, name):
+        gone = contextlib.suppress(FileNotFoundError, NotADirectoryError)
+        with gone, self._paths.parent(change.path) as (folder, name):
+            if is_folder(change.before):
+                _remove_folder(folder, name)
+            elif _is_due(folder, change._replace(after=None)):
                 despite_sharing(lambda: folder.unlink(name))
 
     def _install(self, change: Change, wanted: Version) -> None:
@@ -102,11 +98,13 @@ class Swap:
             if is_folder(wanted):
                 _make_folder(folder, name, wanted.mode)
             elif change.path not in self._drafts:
-                if self._is_due(change):
+                if _is_due(folder, change):
                     self._rewrite(folder, name, wanted)
             else:
-                with self._paths.parent(self._drafts[change.path]) as (home, draft):
-                    if not self._is_due(change) or not self._replaced(change, home, draft, folder):
+                prefix, draft = split(self._drafts[change.path])
+                beside = prefix + name == change.path
+                with contextlib.nullcontext(folder) if beside else self._paths.folder(prefix[:-1]) as home:
+                    if not _is_due(folder, change) or not self._replaced(change, home, draft, folder):
                         home.unlink(draft)
 
     def _replaced(self, change: Change, home: Folder, draft: str, folder: Folder) -> bool:
@@ -129,14 +127,37 @@ class Swap:
             _set_attributes(file.fileno(), version.mode, None)
             os.fsync(file.fileno())
 
-    def _is_due(self, change: Change) -> bool:
-        """The last look before a file is touched, as an editor takes no lock. False if there is nothing left to do."""
-        current = look(self._paths, change.path)
-        if same(current, change.after):
-            return False
-        if not same_data(current, change.before):
-            raise BridgeError("conflict", phrase("edit.changed_meanwhile", path=quoted(change.path)))
-        return True
+
+def _is_due(folder: Folder, change: Change) -> bool:
+    """The last look before a file is touched, as an editor takes no lock. False if there is nothing left to do.
+
+    Where letter case is ignored it also sees a file that is spelt otherwise, which a rename would destroy.
+    """
+    try:
+        current = Version.of(load(folder, change.path, folder.lstat(split(change.path)[1])))
+    except FileNotFoundError:
+        current = None
+    if same(current, change.after):
+        return False
+    if not same_data(current, change.before):
+        raise BridgeError("conflict", phrase("edit.changed_meanwhile", path=quoted(change.path)))
+    return True
+
+
+def _owner(folder: Folder, path: str) -> os.stat_result | None:
+    try:
+        return folder.lstat(split(path)[1])
+    except FileNotFoundError:
+        return None
+
+
+def _remove_folder(folder: Folder, name: str) -> None:
+    try:
+        despite_sharing(lambda: folder.rmdir(name))
+    except OSError as error:
+        # A folder stays while it holds something else.
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+            raise
 
 
 def _require_replaceable(change: Change) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import stat
@@ -13,7 +14,7 @@ from typing import NoReturn
 from chatgpt_codex.workspace.linediff import shared_ends
 from chatgpt_codex.workspace.spelling import quoted
 from chatgpt_codex.workspace.text import codec_of
-from chatgpt_codex.workspace.versions import Change
+from chatgpt_codex.workspace.versions import Change, Version
 
 _MAX_BYTES = 4 << 20
 _REMEMBERED = 4096
@@ -35,24 +36,30 @@ class SyntaxCheck:
     def note(self, change: Change, encoding: str | None) -> str | None:
         path, before, after = change
         is_python = path.endswith((".py", ".pyi", ".pyw"))
-        if after is None or not stat.S_ISREG(after.mode) or not (is_python or path.endswith(".json")):
+        if after is None or not (is_python or path.endswith(".json")) or (data := _source(after)) is None:
             return None
-        data = after.read()
-        if len(data) > _MAX_BYTES:
+        problem_of = _python_problem if is_python else functools.partial(_json_problem, encoding=encoding)
+        known = is_python and before and before.digest in self._sound and before.read()
+        problem = None if known and not problem_of(_around_edit(known, data)) else problem_of(data)
+        if problem is None:
+            if is_python:
+                self._remember(after.digest)
             return None
-        if not is_python:
-            language, problem = "JSON", _json_problem(data, encoding)
-        elif before and before.digest in self._sound and not _python_problem(_around_edit(before.read(), data)):
-            problem = None
-        else:
-            language, problem = f"Python {sys.version_info[0]}.{sys.version_info[1]}", _python_problem(data)
-        if problem is not None:
-            return f"{quoted(path)} was saved, but does not parse as {language}: {problem}."
-        if is_python:
-            if len(self._sound) >= _REMEMBERED:
-                self._sound.clear()
-            self._sound.add(after.digest)
-        return None
+        language = f"Python {sys.version_info[0]}.{sys.version_info[1]}" if is_python else "JSON"
+        # JSON with comments, or a newer Python, is not the edit's fault, and must not be "repaired".
+        old = before and _source(before)
+        already = " It did not before this edit either." if old and problem_of(old) else ""
+        return f"{quoted(path)} was saved, but does not parse as {language}: {problem}.{already}"
+
+    def _remember(self, digest: str) -> None:
+        if len(self._sound) >= _REMEMBERED:
+            self._sound.clear()
+        self._sound.add(digest)
+
+
+def _source(version: Version) -> bytes | None:
+    data = version.read()
+    return data if stat.S_ISREG(version.mode) and len(data) <= _MAX_BYTES else None
 
 
 def _python_problem(source: bytes) -> str | None:

@@ -118,7 +118,7 @@ def look(paths: PathSandbox, path: str) -> Version | None:
 
 def _is_spelt_so(folder: str, path: str) -> bool:
     for name in path.split("/"):
-        if on_disk(folder, name, os.lstat(folder + os.sep + name)) != name:
+        if on_disk(folder, name) != name:
             return False
         folder += os.sep + name
     return True
@@ -138,9 +138,11 @@ def load(folder: Folder, path: str, info: os.stat_result) -> Content:
         raise too_large(path)
     descriptor = despite_sharing(lambda: folder.open(name))
     try:
-        # A file object would cost four more system calls, for each file of a large tree.
-        pieces = iter(lambda: os.read(descriptor, max(info.st_size, io.DEFAULT_BUFFER_SIZE)), b"")
-        return Content(mode, b"".join(pieces), info.st_nlink > 1)
+        # A file object would cost five more system calls, for each file of a large tree.
+        data = os.read(descriptor, info.st_size + 1)
+        if len(data) != info.st_size:
+            data += b"".join(iter(lambda: os.read(descriptor, io.DEFAULT_BUFFER_SIZE), b""))
+        return Content(mode, data, info.st_nlink > 1)
     finally:
         os.close(descriptor)
 

@@ -102,7 +102,7 @@ class SyntaxTest(HistoryCase):
             "*** Update File: a.py\n-        return 2\n+        return 2)", '*** Update File: b.json\n-"a": 1\n+"a":'
         )
         python, json = self.patch(patch).notes
-        self.assertRegex(python, r"`a.py` .* Python .*line 9")
+        self.assertRegex(python, r"`a.py` .* Python .*line 9\)\.$")
         self.assertRegex(json, r"`b.json` .* JSON.*line 3")
 
     def test_the_verdict_on_a_module_known_to_be_sound_is_that_of_the_whole(self):
@@ -117,7 +117,9 @@ class SyntaxTest(HistoryCase):
 
     def test_a_file_that_is_still_broken_says_so_again(self):
         self.write({"a.py": "def f(:\n    pass\ndef g():\n    return 1\n"})
-        self.assertIn("line 1", self.patch(update("a.py", "-    return 1", "+    return 2")).notes[0])
+        self.assertRegex(
+            self.patch(update("a.py", "-    return 1", "+    return 2")).notes[0], "line 1.*before this edit"
+        )
 
 
 def _compiles(source):
@@ -135,6 +137,14 @@ class IdentityTest(HistoryCase):
         self.assertEqual((self.scratch / "other").read_bytes(), b"b\n")
         self.undo()
         self.assertEqual((self.scratch / "other").read_bytes(), b"a long line\n")
+
+    def test_where_letter_case_is_ignored_no_file_is_lost_to_another_spelling(self):
+        self.write({"name": "old\n"})
+        ignored = (self.project / "NAME").exists()
+        self.patch(envelope("*** Delete File: name"))
+        self.write({"NAME": "mine\n"})
+        self.refused("conflict", self.undo) if ignored else self.undo()
+        self.assertEqual(self.read("NAME"), b"mine\n")
 
     def test_a_file_that_another_program_holds_open_is_still_edited(self):
         self.write({"f": "a\n"})

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.history import OWNER
 from chatgpt_codex.workspace.journal import recover
 from editing.helpers import HistoryCase, envelope, tree, update
 from support import BridgeCase, need_program, posix_only
@@ -62,9 +63,9 @@ print(span.finish().notes)
 """
 
 
-def apply_and_die(case, stop):
+def apply_and_die(case, stop, patch=PATCH):
     command = [sys.executable, "-c", DYING, str(stop)]
-    done = subprocess.run(command, cwd=case.project, env=case.env, input=PATCH.encode(), capture_output=True)
+    done = subprocess.run(command, cwd=case.project, env=case.env, input=patch.encode(), capture_output=True)
     case.assertEqual(done.stderr, b"")
     return done.returncode != 0
 
@@ -105,6 +106,23 @@ class CrashTest(HistoryCase):
             [after[path][0] for path in ("a", "new/dir/mine", "linked")], [b"mine\n"] * 2 + [b"also mine\n"]
         )
         self.assertEqual([after[path] for path in ("b", "gone", "z")], [before[path] for path in ("b", "gone", "z")])
+
+    def test_recovery_makes_again_a_folder_that_was_removed_after_the_crash(self):
+        self.write({"d/x": "x\n", "z": "z\n"})
+        before = tree(self.project)
+        apply_and_die(self, "z", envelope("*** Delete File: d/x", "*** Update File: z\n-z\n+Z"))
+        (self.project / "d").rmdir()
+        self.restart()
+        self.assertEqual(tree(self.project), before)
+
+    def test_an_edit_that_can_no_longer_be_taken_back_stays_a_checkpoint_and_blocks_no_other(self):
+        before = set_up(self)
+        apply_and_die(self, "z")
+        self.write({"gone/mine": "mine\n"})
+        self.undo(self.patch(update("z", "-z", "+mine")).checkpoint)
+        (self.project / "gone/mine").unlink()
+        self.history.undo(OWNER)
+        self.assertEqual(tree(self.project), before)
 
     def test_a_half_rewritten_file_is_put_back(self):
         before = set_up(self)

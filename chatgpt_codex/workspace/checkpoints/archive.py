@@ -15,6 +15,7 @@ from chatgpt_codex.workspace.checkpoints.ledger import Entry, Ledger, id_of
 from chatgpt_codex.workspace.checkpoints.mirror import Mirror
 from chatgpt_codex.workspace.checkpoints.pruning import folder_name, prune
 from chatgpt_codex.workspace.checkpoints.records import Author, Changes, Checkpoint, Outcome
+from chatgpt_codex.workspace.checkpoints.sideline import Chore
 from chatgpt_codex.workspace.checkpoints.spans import Spans
 from chatgpt_codex.workspace.checkpoints.writer import Writer
 from chatgpt_codex.workspace.inventory import Inventory
@@ -60,16 +61,18 @@ class Archive:
         with locked(self._lock):
             self._writer.recover()
 
-    def write(self, entry: Entry, changes: Sequence[Change]) -> Outcome:
-        """Make an edit, while the archive is open."""
+    def write(self, entry: Entry, changes: Sequence[Change], *meanwhile: Chore) -> Outcome:
+        """Make an edit, while the archive is open. `meanwhile` is done before any file is touched."""
         with self._spans.apart(changes):
-            checkpoint = self._writer.write(entry._replace(label=self._label(entry.label)), changes)
+            checkpoint = self._writer.write(entry._replace(label=_one_line(entry.label)), changes, meanwhile)
         return Outcome(id_of(checkpoint), _files(changes), [])
 
     def begin(self, author: Author, label: str, deadline: float, after: Outcome | None) -> str:
         with self.open():
             shared = self.ledger.find(after.checkpoint)["id"] if after and after.changed_files else None
-            return id_of(self._spans.begin(Entry(*author, self._label(label), "command"), deadline, shared))
+            token = self._state.config.read().token
+            label = _one_line(label.replace(token, "[token]") if token else label)
+            return id_of(self._spans.begin(Entry(*author, label, "command"), deadline, shared))
 
     def finish(self, checkpoint: str) -> Outcome:
         with self.open():
@@ -121,6 +124,7 @@ class Archive:
         return commits.fetch_command(self._folder, commit)
 
     def close(self) -> None:
+        self._writer.close()
         self._spans.close()
         self._mirror.close()
 
@@ -135,11 +139,6 @@ class Archive:
             (author.id or None, self.ledger.root, latest["time"] - _DAY),
         )
         return int(rows[0][0])
-
-    def _label(self, text: str) -> str:
-        """Only a command's first line, as a here-document is file content."""
-        line, token = text.strip().partition("\n")[0], self._state.config.read().token
-        return show(line.replace(token, "[token]") if token else line)[:_LABEL_LENGTH]
 
     def _forget_secrets(self) -> None:
         """When the owner makes a file secret, its copies go. They are looked through once for each such change."""
@@ -159,6 +158,11 @@ class Archive:
             self._prune_at, self.ledger.bytes_added = time.time() + _PRUNE_SECONDS, 0
             with contextlib.suppress(OSError, sqlite3.OperationalError):
                 prune(self._state.store, self._folder.parent)
+
+
+def _one_line(label: str) -> str:
+    """Only a command's first line, as a here-document is file content."""
+    return show(label.strip().partition("\n")[0])[:_LABEL_LENGTH]
 
 
 def _files(changes: Sequence[Change]) -> list[str]:

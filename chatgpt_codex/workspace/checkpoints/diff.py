@@ -58,21 +58,22 @@ def _file(path: str, old: Version | None, new: Version | None) -> Iterator[str]:
         yield f"deleted file mode {_git_mode(old.mode)}\n"
     elif new and not old:
         yield f"new file mode {_git_mode(new.mode)}\n"
-    old_data, new_data = old.read() if old else b"", new.read() if new else b""
-    if same_data(old, new) or old_data == new_data:
+    if same_data(old, new):
         return
+    old_text, new_text = _text(old), _text(new)
     old_name, new_name = old_name if old else NO_FILE, new_name if new else NO_FILE
-    if is_binary(old_data) or is_binary(new_data):
+    if old_text is None or new_text is None:
         yield f"Binary files {old_name} and {new_name} differ\n"
-        return
-    yield from (f"--- {old_name}\n", f"+++ {new_name}\n")
-    yield from map(show, hunks(_text(old_data), _text(new_data)))
+    elif old_text or new_text:
+        yield from (f"--- {old_name}\n", f"+++ {new_name}\n")
+        yield from map(show, hunks(old_text, new_text))
 
 
 def _git_mode(mode: int) -> str:
     return "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
 
 
-def _text(data: bytes) -> str:
-    """The BOM stays, as in a diff by git: losing or gaining it is a change."""
-    return Codec(codec_of(data).name).decode(data)
+def _text(version: Version | None) -> str | None:
+    """None for a binary file. The BOM stays, as in a diff by git: losing or gaining it is a change."""
+    data = version.read() if version else b""
+    return None if is_binary(data) else Codec(codec_of(data).name).decode(data)

@@ -6,6 +6,7 @@ Everyone who writes here holds the folder's lock.
 from __future__ import annotations
 
 import functools
+import os
 import re
 import sqlite3
 import time
@@ -73,6 +74,14 @@ class Ledger:
             (size, sum(change.of_file for change in changes), checkpoint),
         )
         self.bytes_added += size
+
+    def sync(self) -> None:
+        """Make what is committed outlast a power cut, as a durable commit does, from any thread and with no lock."""
+        log = os.open(f"{self.store.path}-wal", os.O_RDWR)
+        try:
+            getattr(os, "fdatasync", os.fsync)(log)
+        finally:
+            os.close(log)
 
     def find(self, checkpoint: str) -> sqlite3.Row:
         number = re.fullmatch(rf"{_PREFIX}?([0-9]{{1,18}})", checkpoint.strip())

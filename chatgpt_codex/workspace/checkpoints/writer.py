@@ -7,16 +7,21 @@ reached them all, and otherwise taken back. A file that someone has changed sinc
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import sqlite3
 import stat
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.checkpoints.ledger import Entry, Ledger
+from chatgpt_codex.workspace.checkpoints.sideline import Chore, Sideline
 from chatgpt_codex.workspace.linediff import shared_start
 from chatgpt_codex.workspace.paths import PathSandbox
+from chatgpt_codex.workspace.plan import Plan
 from chatgpt_codex.workspace.swap import Swap, may_rewrite
-from chatgpt_codex.workspace.versions import Change, Version, is_folder, look
+from chatgpt_codex.workspace.versions import Change, Version, is_folder
 
 
 class Writer:
@@ -24,54 +29,77 @@ class Writer:
         self._paths = paths
         self._ledger = ledger
         self._store = ledger.store
+        self._sideline = Sideline()
 
-    def write(self, entry: Entry, changes: Sequence[Change]) -> int:
-        """Make the changes as a new checkpoint."""
-        with self._store.transaction(durable=True) as database:
+    def write(self, entry: Entry, changes: Sequence[Change], meanwhile: Sequence[Chore]) -> int:
+        """Make the changes as a new checkpoint. `meanwhile` is done while the disk is waited for."""
+        # One rename is whole by itself. Several must all outlast a power cut before the edit counts as finished.
+        several = len(changes) > 1
+        with self._store.transaction(durable=several) as database:
             checkpoint = self._ledger.add(database, entry)
             self._ledger.record(database, checkpoint, changes, keep=True)
             database.execute("INSERT INTO unfinished VALUES (?, ?)", (checkpoint, self._ledger.root))
-        swap = Swap(self._paths, checkpoint, changes)
-        try:
-            swap.prepare()
-            swap.commit()
-        except (OSError, BridgeError, KeyboardInterrupt):
-            # What cannot be done now is done before the next edit.
-            with contextlib.suppress(OSError, sqlite3.OperationalError):
-                self._settle(checkpoint, failed=True)
-            raise
-        # One rename is whole by itself. Several must all outlast a power cut before the edit counts as finished.
-        several = len(changes) > 1
-        if several:
-            swap.sync()
-        with contextlib.suppress(sqlite3.OperationalError):
-            self._finish(checkpoint, durable=several)
+        with self._freeing_later(changes):
+            self._swap(checkpoint, changes, meanwhile, sync=several)
+            with contextlib.suppress(sqlite3.OperationalError):
+                self._finish(checkpoint, durable=several)
         return checkpoint
 
     def recover(self) -> None:
         for (checkpoint,) in self._store.rows("SELECT checkpoint FROM unfinished WHERE root = ?", (self._ledger.root,)):
-            self._settle(checkpoint, failed=False)
+            try:
+                self._settle(checkpoint, failed=False)
+            except BridgeError:
+                # Someone has since put something in its way. It stays a checkpoint, or no edit could ever follow.
+                self._finish(checkpoint, durable=True)
+
+    def close(self) -> None:
+        self._sideline.close()
+
+    def _swap(self, checkpoint: int, changes: Sequence[Change], meanwhile: Sequence[Chore], sync: bool) -> None:
+        swap = Swap(self._paths, checkpoint, changes)
+        try:
+            with self._sideline.doing(self._ledger.sync, *meanwhile):
+                swap.prepare()
+            swap.commit()
+        except (OSError, BridgeError, KeyboardInterrupt):
+            # What cannot be done now is done before the next edit.
+            with contextlib.suppress(OSError, sqlite3.OperationalError, BridgeError):
+                self._settle(checkpoint, failed=True)
+            raise
+        if sync:
+            swap.sync()
+
+    @contextlib.contextmanager
+    def _freeing_later(self, changes: Sequence[Change]) -> Iterator[None]:
+        """A replaced file's blocks are freed by whoever lets go of it last. That is half the time of a rename."""
+        with contextlib.ExitStack() as stack:
+            if sys.platform == "linux" and len(changes) == 1:
+                with contextlib.suppress(OSError):
+                    held = os.open(f"{self._paths.root}/{changes[0].path}", os.O_PATH | os.O_NOFOLLOW)
+                    stack.callback(self._sideline.start, functools.partial(os.close, held))
+            yield
 
     def _settle(self, checkpoint: int, failed: bool) -> None:
         changes = self._ledger.changes(checkpoint)
         Swap(self._paths, checkpoint, changes).discard_drafts()
-        back, whole = [], not failed
+        back, whole = Plan(self._paths), not failed
         for change in changes:
             try:
-                current = look(self._paths, change.path)
+                current = back.found(change.path)
             except BridgeError:
                 continue
             if change.left(current):
-                back.append(change.taken_back(current))
+                back.put(change.path, change.taken_back(current).after)
             elif change.reversed().left(current):
                 whole = whole and not change.of_file
             elif _is_half_done(change, current):
-                back.append(Change(change.path, current, change.before))
+                back.put(change.path, change.before)
                 whole = False
         if whole:
             self._finish(checkpoint, durable=True)
             return
-        swap = Swap(self._paths, checkpoint, back)
+        swap = Swap(self._paths, checkpoint, back.changes())
         try:
             swap.prepare()
             swap.commit()

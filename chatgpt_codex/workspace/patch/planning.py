@@ -36,7 +36,7 @@ class PatchPlanner:
         self._plan = plan
         self._encoding = encoding
         self._problems: list[_Problem] = []
-        self._resolved = functools.cache(functools.partial(plan.paths.resolve_for_write, follow=False))
+        self._resolved: dict[str, str] = {}
         self.notes: list[str] = []
 
     def add(self, files: list[FilePatch]) -> None:
@@ -98,7 +98,9 @@ class PatchPlanner:
             found = plan.found(folder) if plan.touches(folder) else None
             if found is not None and stat.S_ISLNK(found.mode):
                 raise _link_changes(folder)
-        return self._resolved(name)
+        if name not in self._resolved:
+            self._resolved[name] = plan.paths.resolve_for_write(name, follow=False)
+        return self._resolved[name]
 
     def _through_link(self, path: str) -> str:
         version = self._plan.get(path)

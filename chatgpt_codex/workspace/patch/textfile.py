@@ -33,7 +33,8 @@ class TextFile:
         self._escaped = has_escapes(self._text)
 
     def haystack(self) -> Haystack:
-        return Haystack(show(self._text).replace("\r\n", "\n"))
+        text = show(self._text) if self._escaped else self._text
+        return Haystack(text.replace("\r\n", "\n") if "\r" in text else text)
 
     def patched(self, placed: list[Placed]) -> bytes:
         """The file with the hunks applied. It ends with a newline if it did, unless a diff marks otherwise."""
@@ -101,7 +102,8 @@ class TextFile:
         given = [line.ending for line in hunk.lines if line.sign != ADDED]
         if any(given):
             return given == [split_ending(line)[1] for line in old]
-        return self._has_bare_line_feed or any(line.ending == "\r\n" for line in hunk.lines)
+        endings = {line.ending for line in hunk.lines}
+        return "\r\n" in endings or ("\n" in endings and self._has_bare_line_feed)
 
     @functools.cached_property
     def _has_bare_line_feed(self) -> bool:
