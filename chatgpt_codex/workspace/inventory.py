@@ -53,7 +53,7 @@ class Inventory:
 
     def pieces(self, deadline: float) -> Iterator[Listing]:
         """`listing` in no order, as the folders are read. Other threads wait until the last piece is taken."""
-        with self._updating(deadline) as tree:
+        with self._updating(deadline, hurried=self._opened is None) as tree:
             given: set[str] = set()
             paths: list[str] = []
             for prefix in tree.reading(deadline):
@@ -165,9 +165,11 @@ class Inventory:
             self._lock.release()
 
     @contextlib.contextmanager
-    def _updating(self, deadline: float) -> Iterator[Tree]:
+    def _updating(self, deadline: float, hurried: bool = False) -> Iterator[Tree]:
         with self._lock_by(deadline):
             tree = self._tree
+            if not hurried:
+                tree.watch()
             tree.notice(self._paths.rules())
             yield tree
             if tree.changed:

@@ -56,6 +56,13 @@ def read_one(path: str, follow_links: bool = False) -> Reading | None:
         return None
 
 
+def read_all(paths: list[str]) -> list[Reading | None]:
+    try:
+        return list(map(reading_of, map(os.lstat, paths)))
+    except OSError:
+        return list(map(read_one, paths))
+
+
 if sys.platform == "win32":
     # Here `st_ctime` is the time of creation.
     _CHANGE_TIME = 2
@@ -85,17 +92,14 @@ else:
     def read_many(root: str, folder: str, names: list[str]) -> list[Reading | None]:
         """Readings for some names in one folder."""
         prefix = native(root, folder)
-        paths = [prefix + name for name in names]
-        try:
-            return list(map(reading_of, map(os.lstat, paths)))
-        except OSError:
-            return list(map(read_one, paths))
+        return read_all([prefix + name for name in names])
 
 
-def read_changed(root: str, folders: list[tuple[str, list[str], int]]) -> list[list[Reading | None]]:
-    """Each folder's readings, or none where their hash is the one given: sending them costs a third of taking them."""
-    found = []
+def read_changed(root: str, folders: list[tuple[str, str, int]]) -> dict[str, list[Reading | None]]:
+    """The readings for each folder's names, which are joined by `/`, unless their hash is the one given."""
+    found = {}
     for folder, names, known in folders:
-        readings = read_many(root, folder, names)
-        found.append([] if hash(tuple(readings)) == known else readings)
+        readings = read_many(root, folder, names.split("/"))
+        if hash(tuple(readings)) != known:
+            found[folder] = readings
     return found

@@ -141,6 +141,15 @@ class WithEvents(WorkspaceCase):
             self.assertLessEqual(differing(before[2], ignored), self.inventory.ignored_changed_since(since), step)
             before = now
 
+    def test_what_changes_between_the_first_search_and_the_next_is_seen(self):
+        self.write({"a/b/one.txt": "alpha", "c/two.txt": "alpha"})
+        self.wait_until_vouched_for()
+        self.assertEqual(len(self.found("alpha")), 2)
+        self.write({"a/b/new.txt": "alpha", "c/.gitignore": "two.txt"})
+        self.assertEqual(self.found("alpha"), [("a/b/new.txt", 1), ("a/b/one.txt", 1)])
+        self.write({"a/last.txt": "bravo"})
+        self.assertEqual(self.found("bravo"), [("a/last.txt", 1)])
+
     def test_only_what_changed_is_reported(self):
         self.write({"a.txt": "", "b.txt": "", ".gitignore": "out\n*.log", "out/deep/x": "", "run.log": "", "b.log": ""})
         self.wait_until_vouched_for()
@@ -240,3 +249,6 @@ class ByScanning(WithEvents):
         self.write({"b/y": "alpha"})
         self.inventory.refresh()
         self.assertEqual((self.inventory.changed_since(generation), self.inventory.signature("b/y").size), ({"b/y"}, 5))
+        self.write({"b/y": "", "c/z": ""})
+        self.inventory.refresh()
+        self.assertEqual((self.inventory.signature("b/y").size, self.inventory.signature("c/z").size), (0, 0))

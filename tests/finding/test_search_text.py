@@ -57,6 +57,7 @@ class SearchText(BridgeCase):
         self.assertEqual(self.hits("éTÉ 中", ignore_case=True), [("a.txt", 4, "Été 中文")])
         self.assertEqual(self.hits("abc", path="sub"), [("sub/b.md", 1, "abc")])
         self.assertIn("`regex`", self.call("search_text", query="a|b")["note"])
+        self.assertIn("ignore_case", self.call("search_text", query="aBc")["note"])
 
     def test_a_common_query_does_not_crowd_out_a_rare_one_and_the_rest_is_counted(self):
         self.write({"a.txt": "common\n" * 30, "b.txt": "common common\n" * 70, "z.txt": "rare\n"})

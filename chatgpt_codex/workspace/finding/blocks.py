@@ -6,7 +6,7 @@ import errno
 import os
 from collections.abc import Iterator
 
-from chatgpt_codex.workspace.text import codec_of, is_binary, show
+from chatgpt_codex.workspace.text import SNIFF_BYTES, codec_of, is_binary, show
 from chatgpt_codex.workspace.trail import Trail, split
 
 BLOCK_BYTES = 256 << 10
@@ -31,14 +31,15 @@ def read_blocks(trail: Trail, path: str, encoding: str | None = None) -> Iterato
 
 
 def blocks_of(descriptor: int, encoding: str | None = None) -> Iterator[bytes]:
-    block = os.read(descriptor, BLOCK_BYTES)
-    if is_binary(block, encoding):
-        return
+    pieces = _pieces(descriptor)
+    block = next(pieces, b"")
     if encoding or block.startswith(_MARKS):
-        pieces = _recoded(descriptor, block, encoding)
+        if is_binary(block, encoding):
+            return
+        pieces = _recoded(block, pieces, encoding)
         block = next(pieces)
-    else:
-        pieces = _pieces(descriptor)
+    elif block.find(0, 0, SNIFF_BYTES) >= 0:
+        return
     for piece in pieces:
         end = block.rfind(b"\n") + 1
         if end:
@@ -55,15 +56,15 @@ def _pieces(descriptor: int) -> Iterator[bytes]:
         yield piece
 
 
-def _recoded(descriptor: int, head: bytes, encoding: str | None) -> Iterator[bytes]:
+def _recoded(head: bytes, rest: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
     codec = codec_of(head, encoding)
     if codec.name == "utf-8":
         yield head.removeprefix(codec.bom)
-        yield from _pieces(descriptor)
+        yield from rest
         return
     decode = codec.decoder().decode
     yield _encode(decode(head.removeprefix(codec.bom)))
-    for piece in _pieces(descriptor):
+    for piece in rest:
         yield _encode(decode(piece))
     yield _encode(decode(b"", True))
 

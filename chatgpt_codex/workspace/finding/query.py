@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import unicodedata
@@ -25,6 +26,15 @@ class Query(NamedTuple):
     plain: bool
     """Its clues settle the matter, so it takes linear time."""
     clues: Clues
+
+    def count(self, block: bytes) -> int:
+        """`len(matching_lines(block))`, with no Python code run for each line of a common word."""
+        sieve = self.clues.sieve
+        if not (self.plain and sieve and len(sieve.needles) == 1):
+            return len(self.matching_lines(block))
+        data = block.translate(sieve.table) if sieve.table else block
+        first = data.find(sieve.needles[0])
+        return len(_to_line_end(sieve.needles[0]).findall(data, first)) if first >= 0 else 0
 
     def matching_lines(self, block: bytes) -> list[int]:
         """Which lines of some UTF-8 match, counting from 0. Call it in a job."""
@@ -56,6 +66,11 @@ class Query(NamedTuple):
         if not in_worker() and not self.clues.effort.is_slight_on(map(len, lines)):
             raise NeedsWorker
         return list(itertools.compress(numbers, map(re.compile(self.source, self.flags).search, lines)))
+
+
+@functools.lru_cache(maxsize=32)
+def _to_line_end(needle: bytes) -> re.Pattern[bytes]:
+    return re.compile(re.escape(needle) + b".*()")
 
 
 def _passing(block: bytes, sieve: Sieve) -> list[int]:

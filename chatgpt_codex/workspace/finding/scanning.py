@@ -58,7 +58,7 @@ class Page(NamedTuple):
 
 def count(source: Source, queries: Sequence[Query], paths: Sequence[str]) -> Counted:
     counts: list[dict[str, int]] = [{} for _ in queries]
-    tallies = [(query.matching_lines, tally) for query, tally in zip(queries, counts)]
+    tallies = [(query.count, tally) for query, tally in zip(queries, counts)]
     unreadable: list[str] = []
     with contextlib.closing(Trail(source.root)) as trail:
         for done, path in enumerate(paths):
@@ -66,9 +66,9 @@ def count(source: Source, queries: Sequence[Query], paths: Sequence[str]) -> Cou
                 for block in read_blocks(trail, path, source.encoding):
                     if not source.has_time_for(block):
                         return Counted(counts, unreadable, len(paths) - done)
-                    for matching_lines, tally in tallies:
-                        if numbers := matching_lines(block):
-                            tally[path] = tally.get(path, 0) + len(numbers)
+                    for count_in, tally in tallies:
+                        if lines := count_in(block):
+                            tally[path] = tally.get(path, 0) + lines
             except OSError as error:
                 unreadable.append(f"{show(path)} ({error.strerror})")
     return Counted(counts, unreadable, 0)

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from chatgpt_codex.workspace.budget import cost
 from chatgpt_codex.workspace.finding import scanning
+from chatgpt_codex.workspace.finding.clues import has_case
 from chatgpt_codex.workspace.finding.fitting import LIST_BYTES, MOST_ITEMS, fitting, largest_shares
 from chatgpt_codex.workspace.finding.index import FEWEST_FILES, Index
 from chatgpt_codex.workspace.finding.query import Query
@@ -160,6 +161,7 @@ class Search:
         hints = {
             "Binary and secret files are never searched.": bool(missed),
             "Ignored files need include_ignored.": bool(missed) and self._selection.is_in_project(),
+            "Case matters unless you pass ignore_case.": any(map(_minds_case, missed)),
             "A query is plain text unless `regex` is true.": any(map(_looks_like_regex, missed)),
             "Files with no BOM are read as UTF-8 unless you pass `encoding`.": bool(missed) and not self._encoding,
         }
@@ -183,6 +185,10 @@ def _run(source: Source, jobs: Iterable[Job[T]]) -> list[T | None]:
 
 def _bare(match: Match) -> Match:
     return {"path": match["path"], "line": match["line"], "text": match["text"]}
+
+
+def _minds_case(query: Query) -> bool:
+    return not query.clues.folded and has_case(query.text)
 
 
 def _looks_like_regex(query: Query) -> bool:

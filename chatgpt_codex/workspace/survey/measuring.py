@@ -5,17 +5,15 @@ from __future__ import annotations
 import functools
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from chatgpt_codex.workspace.signatures import Reading, Signature, read_changed, read_many, vouch
 from chatgpt_codex.workspace.trail import split
 
 _SHARED_FROM = 5000
 """From this many files on, workers repay the cost of talking to them."""
-_FILES_PER_JOB = 1000
+_FILES_PER_JOB = 500
 _PATIENCE_SECONDS = 20
-
-_Wanted = tuple[str, list[str]]
 
 
 class Measurer:
@@ -24,6 +22,8 @@ class Measurer:
         self._changed = changed
         self._folders: dict[str, dict[str, Signature | None]] = {}
         self._paths: dict[str, list[str]] = {}
+        self._summaries: dict[str, tuple[str, str, int]] = {}
+        """What `read_changed` is told of each folder, while it is unchanged."""
         self._sorted: list[str] | None = None
         self._doubted: dict[str, set[str] | None] = {}
         """Names to measure in each folder; None stands for all."""
@@ -61,6 +61,7 @@ class Measurer:
         after = {name: before.get(name) for name in sorted(names)}
         if after.keys() != before.keys():
             self._sorted = None
+            self._summaries.pop(prefix, None)
             self._changed += [prefix + name for name, signature in before.items() if signature and name not in after]
             self._folders[prefix], self._paths[prefix] = after, [prefix + name for name in after]
             if not after:
@@ -84,59 +85,51 @@ class Measurer:
         for prefix, name in self._linked:
             self.doubt(prefix, [name])
         while self._doubted or self._all_doubted:
-            everything = self._all_doubted
-            linked = len(self._linked)
-            wanted = self._take_doubted()
-            began = time.time_ns()
-            for (prefix, names), readings in zip(wanted, self._read(wanted, deadline)):
-                self._record(prefix, names, readings, began)
+            everything, linked = self._all_doubted, len(self._linked)
+            if everything:
+                self._doubted, self._all_doubted = dict.fromkeys(self._folders), False
+            self._doubted = {prefix: names for prefix, names in self._doubted.items() if prefix in self._folders}
+            self._measure_together(deadline)
+            for prefix, names in list(self._doubted.items()):
+                if time.monotonic() > deadline:
+                    return False
+                files, began = self._folders[prefix], time.time_ns()
+                wanted = list(files if names is None else names & files.keys())
+                self._record(prefix, wanted, read_many(self._root, prefix, wanted), began)
                 del self._doubted[prefix]
-            if self._doubted:
-                return False
             # A new hard link's other name may have changed unnoticed.
             self._all_doubted = len(self._linked) > linked and not everything
         return True
 
-    def _take_doubted(self) -> list[_Wanted]:
-        folders = self._folders
-        if self._all_doubted:
-            self._doubted, self._all_doubted = dict.fromkeys(folders), False
-        self._doubted = {prefix: names for prefix, names in self._doubted.items() if prefix in folders}
-        return [
-            (prefix, list(folders[prefix] if names is None else names & folders[prefix].keys()))
-            for prefix, names in self._doubted.items()
-        ]
-
-    def _read(self, wanted: list[_Wanted], deadline: float) -> Iterator[list[Reading | None]]:
-        """The readings for each folder in turn, until the deadline. They may be left out where none changed."""
-        count = sum(len(names) for _, names in wanted)
-        shared: Iterable[list[Reading | None]] = ()
-        if count >= _SHARED_FROM:
-            shared = self._read_in_workers(wanted, count, deadline)
-        for (prefix, names), readings in itertools.zip_longest(wanted, shared):
-            if readings is None and time.monotonic() > deadline:
-                return
-            yield read_many(self._root, prefix, names) if readings is None else readings
-
-    def _read_in_workers(self, wanted: list[_Wanted], count: int, deadline: float) -> Iterator[list[Reading | None]]:
+    def _measure_together(self, deadline: float) -> None:
+        """Share whole folders with workers, if there are enough. What is not finished stays in doubt."""
+        whole = [prefix for prefix, names in self._doubted.items() if names is None]
+        count = sum(map(len, map(self._folders.__getitem__, whole)))
+        if count < _SHARED_FROM:
+            return
         from chatgpt_codex.workspace.workers import WORKERS
 
-        step = max(len(wanted) * _FILES_PER_JOB // count, 1)
-        batches = (wanted[start : start + step] for start in range(0, len(wanted), step))
-        jobs = (functools.partial(read_changed, self._root, list(map(self._with_digest, batch))) for batch in batches)
-        for result in WORKERS.run(jobs, deadline, _PATIENCE_SECONDS):
-            if result is None:
-                return
-            yield from result
+        step, began = max(len(whole) * _FILES_PER_JOB // count, 1), time.time_ns()
+        batches = [whole[start : start + step] for start in range(0, len(whole), step)]
+        jobs = (functools.partial(read_changed, self._root, list(map(self._summary, batch))) for batch in batches)
+        for batch, changed in zip(batches, WORKERS.run(jobs, deadline, _PATIENCE_SECONDS)):
+            if changed is not None:
+                for prefix, readings in changed.items():
+                    self._record(prefix, list(self._folders[prefix]), readings, began)
+                for prefix in batch:
+                    del self._doubted[prefix]
 
-    def _with_digest(self, wanted: _Wanted) -> tuple[str, list[str], int]:
-        prefix, names = wanted
-        return prefix, names, hash(tuple(map(self._folders[prefix].get, names)))
+    def _summary(self, prefix: str) -> tuple[str, str, int]:
+        if prefix not in self._summaries:
+            files = self._folders[prefix]
+            self._summaries[prefix] = prefix, "/".join(files), hash(tuple(files.values()))
+        return self._summaries[prefix]
 
     def _record(self, prefix: str, names: list[str], readings: list[Reading | None], began: int) -> None:
         files = self._folders[prefix]
-        if not readings or readings == list(map(files.get, names)):
+        if readings == list(map(files.get, names)):
             return
+        self._summaries.pop(prefix, None)
         for name, reading in zip(names, readings):
             if reading != files[name]:
                 signature = files[name] = reading and vouch(reading, began)

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from chatgpt_codex.workspace.ignore import IGNORE_FILE
 from chatgpt_codex.workspace.sensitive import Rules
-from chatgpt_codex.workspace.signatures import Signature, native, read_one, signature_of
+from chatgpt_codex.workspace.signatures import Signature, native, read_all, signature_of
 from chatgpt_codex.workspace.survey.checkout import Checkout
 from chatgpt_codex.workspace.survey.entries import UNGUARDED, Entries, Guarded, read_entries
 from chatgpt_codex.workspace.survey.measuring import Measurer
 from chatgpt_codex.workspace.survey.sifting import Aside, Scope, Sifted, sift
-from chatgpt_codex.workspace.survey.watching import Event, open_watcher
+from chatgpt_codex.workspace.survey.watching import Event, Watcher, open_watcher
 from chatgpt_codex.workspace.trail import Trail
 
 RESCAN_SECONDS = 60
@@ -49,13 +49,22 @@ class Tree:
         """Goes up when `guarded` or `aside` changes."""
         self.replaced: set[str] = set()
         """The folders with ignored entries that may be other folders by now. Its reader empties it."""
-        self._watcher = open_watcher(str(root))
+        self._watcher = Watcher()
+        self._watching = False
         self._checkouts: dict[str, Checkout] = {}
         self._ignore_stamps: dict[str, Signature | None] = {}
         self._unread: dict[str, bool] = {"": True}
         """Folders to read, and whether everything beneath is in doubt too."""
         self._queue = [""]
         self._scanned = time.monotonic()
+
+    def watch(self) -> None:
+        """Use change events from now on, where there are any. They add a quarter to the cost of reading a folder."""
+        if not self._watching:
+            self._watcher, self._watching = open_watcher(str(self._root)), True
+            for prefix in self.folders:
+                self._watcher.watch(prefix)
+            self._scan()
 
     def notice(self, rules: Rules) -> None:
         """Find out what to read and measure again."""
@@ -103,8 +112,9 @@ class Tree:
         self._scanned = time.monotonic()
         self.files.doubt_all()
         self.replaced.update(self.aside)
-        for prefix, folder in self.folders.items():
-            if read_one(folder.location) != folder.stamp:
+        readings = read_all([folder.location for folder in self.folders.values()])
+        for (prefix, folder), reading in zip(self.folders.items(), readings):
+            if reading != folder.stamp:
                 self._doubt(prefix, False)
         for prefix, stamp in self._ignore_stamps.items():
             if self._stamp_ignore_file(prefix) != stamp:
