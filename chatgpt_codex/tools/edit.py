@@ -122,7 +122,7 @@ def show_changes(
 def undo_changes(
     call: Call, checkpoint: Annotated[Optional[str], "Default: your latest change not yet undone."] = None
 ) -> Edited:
-    """Take back one edit or command: content, modes, created and deleted files. Repeat to step further back. It
+    """Take back what one edit or command did to files; never a commit or a branch. Repeat to step further back. It
     refuses to overwrite later changes, and can itself be undone by its checkpoint."""
     return _edited(call.workspace.history.undo(_author(call), checkpoint))
 

@@ -31,6 +31,11 @@ class GrammarTest(HistoryCase):
                 TWINS.replace("    return 1", "X", 1),
             ),
             "an anchor without its indentation": ("x\n  def f():\nx\n", "@@ def f():\n-x\n+y", "x\n  def f():\ny\n"),
+            "the start of a line as anchor": (
+                "def fg():\nx\n def f(a):\nx\n",
+                "@@ def f\n-x",
+                "def fg():\nx\n def f(a):\n",
+            ),
             "an insertion under an anchor": ("a\nb\n", "@@ a\n+x", "a\nx\nb\n"),
             "an insertion without context": ("a\nb\n", "@@\n+x\n@@\n-a\n+A", "A\nb\nx\n"),
             "an insertion and a stray blank line": ("a\nb\n", "@@\n+x\n", "a\nb\nx\n"),
@@ -117,6 +122,13 @@ class RefusalTest(HistoryCase):
         self.write({"f": "def f():\n  x\ndef f():\n  x\n"})
         self.assertIn("lines 2, 4", self.refused("patch_failed", self.patch, update("f", "@@ def f():", "-  x")))
 
+    def test_an_anchor_that_begins_no_line_or_several_shows_the_lines_it_may_mean(self):
+        self.write({"f": "def go(a):\n" + "\n" * 9 + "def go(b):\n" + "\n" * 9 + "x\n"})
+        several = self.refused("patch_failed", self.patch, update("f", "@@ def go(", "-x"))
+        self.assertRegex(several, r"(?s)begins several lines.*1\|def go\(a\).*11\|def go\(b\).*21\|x")
+        none = self.refused("patch_failed", self.patch, update("f", "@@ def go(b, c):", "+y"))
+        self.assertRegex(none, r"(?s)begins no line.*11\|def go\(b\)")
+
     def test_an_invisible_difference_is_made_visible(self):
         for current, shown in (("\tgo()", r"'\tgo()'"), ("  go() ", "'  go() '"), ("\xa0 go()", r"'\xa0 go()'")):
             with self.subTest(shown):
@@ -127,7 +139,7 @@ class RefusalTest(HistoryCase):
         self.write({"f": "a\nb\nc\n"})
         cases = {
             "follow the file's order": "@@\n-c\n@@\n-a",
-            "no whole line is that": "@@ z\n-b",
+            "begins no line": "@@ z\n-b",
             "must start below its anchor": "@@ b\n b\n-c",
             "marked as the end of the file": "-a\n*** End of File",
         }

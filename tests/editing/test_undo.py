@@ -112,6 +112,7 @@ class CommandTest(HistoryCase):
         self.write({"f": "formatted\n", "made": "x"})
         self.assertEqual(span.finish()[:2], (patched.checkpoint, ["f", "made"]))
         self.assertIn("-0\n+formatted\n", self.history.diff(patched.checkpoint, 5000))
+        self.assertEqual(self.history.checkpoints(1)[0].label, "patch f; a command")
         self.undo()
         self.assertEqual(tree(self.project), before)
 
@@ -177,9 +178,9 @@ class CommandTest(HistoryCase):
     def test_ignored_and_unsaved_files_are_reported_and_left_alone(self):
         self.write({"large": "x" * 600_000})
         with mock.patch.object(mirror, "MAX_MIRROR_BYTES", 500_000), self.command():
-            self.write({"out/old": "new", "large": "y", "f": "1\n"})
+            self.write({"out/old": "new", "large": "y", "f": "1\n", "src/__pycache__/g.pyc": ""})
         self.assertEqual(self.outcome.changed_files, ["f"])
-        self.assertRegex(self.outcome.notes[0], "not covered.*`large`, `out`")
+        self.assertRegex(self.outcome.notes[0], "not covered.*`large`, `out`.$")
 
     def test_files_that_a_command_only_brings_into_view_are_not_deleted(self):
         before = tree(self.project)

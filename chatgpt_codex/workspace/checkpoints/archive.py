@@ -69,10 +69,11 @@ class Archive:
 
     def begin(self, author: Author, label: str, deadline: float, after: Outcome | None) -> str:
         with self.open():
-            shared = self.ledger.find(after.checkpoint)["id"] if after and after.changed_files else None
+            patch = self.ledger.find(after.checkpoint) if after and after.changed_files else None
             token = self._state.config.read().token
-            label = _one_line(label.replace(token, "[token]") if token else label)
-            return id_of(self._spans.begin(Entry(*author, label, "command"), deadline, shared))
+            label = label.replace(token, "[token]").strip() if token else label.strip()
+            label = _one_line(f"{patch['label'][: _LABEL_LENGTH // 2]}; {label}" if patch else label)
+            return id_of(self._spans.begin(Entry(*author, label, "command"), deadline, patch["id"] if patch else None))
 
     def finish(self, checkpoint: str) -> Outcome:
         with self.open():

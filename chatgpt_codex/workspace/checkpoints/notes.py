@@ -10,14 +10,15 @@ from chatgpt_codex.workspace.checkpoints.spans import Account
 from chatgpt_codex.workspace.checkpoints.undo import listed
 
 _LISTED_COMMITS = 10
+_CACHES = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"))
+"""Every test run writes these, and nobody wants them back."""
 
 
 def of_command(account: Account) -> list[str]:
     notes = []
     changed = [id_of(row["id"]) for row in account.checkpoints if row["files"]]
-    if account.uncovered:
-        paths = listed(sorted(account.uncovered))
-        notes.append(f"Changed but not covered by undo (ignored, secret or very large): {paths}.")
+    if uncovered := sorted(path for path in account.uncovered if _CACHES.isdisjoint(path.split("/"))):
+        notes.append(f"Changed but not covered by undo (ignored, secret or very large): {listed(uncovered)}.")
     if len(changed) > 1:
         notes.append(f"This call's changes lie in several checkpoints. Undo them in this order: {', '.join(changed)}.")
     if account.overlapped:

@@ -8,6 +8,7 @@ import heapq
 import unicodedata
 
 from chatgpt_codex.workspace.linediff import shared_start
+from chatgpt_codex.workspace.patch.model import Hunk
 from chatgpt_codex.workspace.patch.place import Haystack, Miss
 
 _MARGIN = 2
@@ -22,8 +23,8 @@ def headline(file: Haystack, miss: Miss) -> str:
     if miss.candidates:
         lines = ", ".join(str(start + 1) for start in miss.candidates)
         problem = f"fits in several places, such as lines {lines}. Add context, or an `@@ line` above that is unique"
-    elif anchor and file.trimmed.first([anchor.strip()]) is None:
-        problem = f"has the anchor `{anchor[:_LINE_LENGTH]}`, and no whole line is that"
+    elif anchor and len(named := file.named_by(anchor)) != 1:
+        problem = f"has the anchor `{anchor[:_LINE_LENGTH]}`, which begins {'several lines' if named else 'no line'}"
     elif not hunk.old:
         problem = f"is out of order, or lies past the file's {file.count} lines"
     elif file.first(hunk.old) is None:
@@ -39,17 +40,32 @@ def headline(file: Haystack, miss: Miss) -> str:
 
 def evidence(file: Haystack, miss: Miss) -> str:
     """The candidates, or the nearest lines and the first difference from them."""
-    old = miss.hunk.old or [miss.hunk.header.anchor]
     if miss.candidates:
-        return "\n...\n".join(_excerpt(file, start, min(len(old), _MARGIN + 1)) for start in miss.candidates)
+        count = min(len(miss.hunk.old) or 1, _MARGIN + 1)
+        return "\n...\n".join(_excerpt(file, start, count) for start in miss.candidates)
     if not file.count:
         return "The file is empty."
-    start = _nearest(file.trimmed, [line.strip() for line in old], miss.hunk.header.start or 0)
+    of_anchor = _of_anchor(file, miss.hunk.header.anchor)
+    return of_anchor if of_anchor and not miss.hunk.old else of_anchor + _of_lines(file, miss.hunk)
+
+
+def _of_anchor(file: Haystack, anchor: str) -> str:
+    """Nothing, if the anchor names a line."""
+    named = file.named_by(anchor) if anchor else [anchor]
+    if len(named) == 1:
+        return ""
+    starts = sorted(file.trimmed.first([line]) or 0 for line in named) or [_nearest(file.trimmed, [anchor.strip()], 0)]
+    return "Nearest to the anchor:\n" + "".join(_excerpt(file, start, 1) + "\n" for start in starts)
+
+
+def _of_lines(file: Haystack, hunk: Hunk) -> str:
+    old = hunk.old or [hunk.header.anchor]
+    start = _nearest(file.trimmed, [line.strip() for line in old], hunk.header.start or 0)
     current = file.between(start, start + len(old))
     wrong = shared_start(old, current)
     shown_from = max(wrong - _MOST_LINES // 2, 0)
     text = "The nearest current lines:\n" + _excerpt(file, start + shown_from, len(old) - shown_from)
-    if wrong < len(current) and miss.hunk.old:
+    if wrong < len(current) and hunk.old:
         text += f"\nLine {start + wrong + 1} differs:\n{_contrast(old[wrong], current[wrong])}"
     return text
 

@@ -6,8 +6,10 @@ Each pass goes over the file once.
 
 from __future__ import annotations
 
+import bisect
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -58,6 +60,19 @@ class Haystack:
         """Where `run` last starts, ending at or before line `end`."""
         return self._line_at(self._text.rfind(_needle(run), 0, self._offset_of(end) + 1))
 
+    def named_by(self, anchor: str) -> list[str]:
+        """The trimmed line that an anchor is, or else a few of those that it begins, up to the end of a word."""
+        anchor, lines = anchor.strip(), self._sorted
+        later = map(lines.__getitem__, range(bisect.bisect_left(lines, anchor), len(lines)))
+        begun = itertools.takewhile(lambda line: line.startswith(anchor), later)
+        whole_words = (line for line in begun if not re.fullmatch(r"\w\w", line[len(anchor) - 1 : len(anchor) + 1]))
+        named = list(itertools.islice(whole_words, _MAX_CANDIDATES))
+        return [anchor] if anchor in named else named
+
+    @functools.cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(set(self.trimmed))
+
     @functools.cached_property
     def trimmed(self) -> Haystack:
         return Haystack("".join("\n".join(map(str.strip, batch)) + "\n" for batch in self._index.batches())[1:])
@@ -86,8 +101,9 @@ class _Seeker:
         self.number, self.hunk, self.old = number, hunk, hunk.old
         self._file = file
         anchor = hunk.header.anchor
-        loose = anchor and anchor not in exact
-        self._anchors, self._anchor = (file.trimmed, [anchor.strip()]) if loose else (file, [anchor])
+        self._anchors, self._anchor = file, [anchor]
+        if anchor and anchor not in exact and len(named := file.named_by(anchor)) == 1:
+            self._anchors, self._anchor = file.trimmed, named
 
     def earliest(self, cursor: int) -> int | None:
         """The first place at or after line `cursor`."""
