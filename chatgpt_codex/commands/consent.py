@@ -42,7 +42,8 @@ def describe(workspace: str, allowed: Allowed, means: Means, confine: Callable[[
     elif not backend.confines:
         summary = phrase("sandbox.off")
     else:
-        summary = phrase("sandbox.on", network=phrase("sandbox.online" if allowed.network else "sandbox.offline"))
+        offline = phrase("sandbox.own_localhost") if backend.localhost == "own" else phrase("sandbox.offline")
+        summary = phrase("sandbox.on", network=phrase("sandbox.online") if allowed.network else offline)
         summary = phrase("sandbox.but", summary=summary, gaps=_in_turn(gaps)) if gaps else summary
     return Description(shell.name, backend.name, allowed.network or not backend.confines, summary, gaps, waiting)
 

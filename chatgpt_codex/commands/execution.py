@@ -76,15 +76,15 @@ class Execution:
 
     def notes(self, job: JobState, log: Log) -> list[str]:
         """For a job whose tree is gone."""
-        notes, confinement, mounts = self._sweep(), self._confinement, self._means.backend.mounts
-        if mounts:
+        notes, confinement, backend = self._sweep(), self._confinement, self._means.backend
+        if backend.mounts:
             notes += stand_in_hints(confinement, self._order.command)
         if job.ended_by == "replaced":
             notes.append(f"Sandbox: stopped, as `{self._replaced}` was replaced from outside. Run the command again.")
         # A later part of the line may have hidden the failure.
         may_have_failed = job.exit_code or any(joint in self._order.command for joint in "|;\n")
         if self._guard and may_have_failed and log.size:
-            notes += sandbox_hints(self._state, confinement, self._cwd, log.excerpt(_SEARCHED_BYTES).text, mounts)
+            notes += sandbox_hints(self._state, backend, confinement, self._cwd, log.excerpt(_SEARCHED_BYTES).text)
         return notes
 
     def _sweep(self) -> list[str]:

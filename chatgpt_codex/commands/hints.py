@@ -10,6 +10,7 @@ from pathlib import Path
 
 from chatgpt_codex.commands.access import Access, access_to, is_within, parents
 from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.commands.sandbox.backend import Backend
 from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.repository import find_repository
 from chatgpt_codex.workspace.sensitive import Rules, is_git_data
@@ -29,13 +30,13 @@ _IN_TMP = re.compile(r"(?<![\w./])/tmp/[^/\s]+(?:\s|$)")
 _MAX_LINES = 20
 
 
-def sandbox_hints(state: State, confinement: Confinement, cwd: Path, output: str, own_tmp: bool) -> list[str]:
+def sandbox_hints(state: State, backend: Backend, confinement: Confinement, cwd: Path, output: str) -> list[str]:
     lines = [line[:1000] for line in output.split("\n") if _DENIED.search(line) or _ABSENT.search(line)][-_MAX_LINES:]
     found = [
-        *_network(confinement, output),
+        *([] if confinement.network else _network(backend, output)),
         *_repository_above(confinement, output),
         *_guarded(confinement, "\n".join(lines)),
-        *([] if own_tmp else _shared_tmp(confinement, lines)),
+        *([] if backend.mounts else _shared_tmp(confinement, lines)),
         *(hint for line in lines for hint in _outside(state, confinement, cwd, line)),
     ]
     return _worded(confinement, found)
@@ -45,7 +46,7 @@ def stand_in_hints(confinement: Confinement, command: str) -> list[str]:
     """Nothing fails where git's version is shown in a file's place: the file just seems unchanged."""
     names = [name for name in confinement.secrets if str(confinement.root / name) in confinement.stand_ins]
     found = [
-        (f"`{name}` is secret and has uncommitted changes, so commands see git's version", _opening(name))
+        (f"`{name}` is secret and has uncommitted changes, so commands see git's version", _secret_option(name))
         for name in names
         if _mentions(command, "git") or _mentions(command, name)
     ]
@@ -61,24 +62,26 @@ def _worded(confinement: Confinement, found: Sequence[tuple[str, str]]) -> list[
     ]
 
 
-def _network(confinement: Confinement, output: str) -> Iterator[tuple[str, str]]:
-    if not confinement.network and _REFUSED_LOCALLY.search(output):
-        yield "the network is off, and a command reaches only the servers that it starts itself", "--allow network"
-    elif not confinement.network and _NO_NETWORK.search(output):
+def _network(backend: Backend, output: str) -> Iterator[tuple[str, str]]:
+    local = _REFUSED_LOCALLY.search(output)
+    if local and backend.localhost == "own":
+        advice = "start a server and its client in one command (`server & sleep 2; client`); any other is out of reach"
+        yield f"each command has its own localhost, so {advice}", "--allow network"
+    elif _NO_NETWORK.search(output) and not (local and backend.localhost == "shared"):
         yield "the network is off", "--allow network"
 
 
 def _repository_above(confinement: Confinement, output: str) -> Iterator[tuple[str, str]]:
     repository = find_repository(confinement.root) if "not a git repository" in output.lower() else None
     if repository and access_to(confinement.rules, str(repository.top)) is Access.NONE:
-        yield "the git repository lies above the workspace", f"--writable-folder {shlex.quote(str(repository.top))}"
+        yield "the git repository lies above the workspace", _folder_option(str(repository.top))
 
 
 def _guarded(confinement: Confinement, complaints: str) -> Iterator[tuple[str, str]]:
     root = confinement.root
     for name in confinement.secrets:
         if _mentions(complaints, name):
-            yield f"`{name}` is secret, so it cannot be read, changed or moved", _opening(name)
+            yield f"`{name}` is secret, so it cannot be read, changed or moved", _secret_option(name)
     for path in map(Path, confinement.settings if _DENIED.search(complaints) else ()):
         name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.as_posix()
         if name in complaints:
@@ -96,7 +99,12 @@ def _shared_tmp(confinement: Confinement, lines: Sequence[str]) -> Iterator[tupl
         yield "`/tmp` is shared with other programs, so use `$TMPDIR`", ""
 
 
-def _opening(secret: str) -> str:
+def _folder_option(folder: str, option: str = "--writable-folder") -> str:
+    """The whole home folder is never suggested: writing a shell's profile there would undo the sandbox."""
+    return "" if is_within(os.path.expanduser("~"), folder) else f"{option} {shlex.quote(folder)}"
+
+
+def _secret_option(secret: str) -> str:
     return f"--secret {shlex.quote('/' + secret)}"
 
 
@@ -117,17 +125,12 @@ def _outside(state: State, confinement: Confinement, cwd: Path, line: str) -> It
             yield f"`{path}` is private, and out of every command's reach", ""
         elif "read-only" in line.lower() or "EROFS" in line or (_DENIED.search(line) and access is Access.READ):
             folder = next(filter(os.path.isdir, (path, *parents(path))))
-            yield (
-                f"`{folder}` is outside the workspace, so it is not writable",
-                f"--writable-folder {shlex.quote(folder)}",
-            )
+            yield f"`{folder}` is outside the workspace, so it is not writable", _folder_option(folder)
         elif access is Access.NONE and exists:
-            yield (
-                f"`{path}` is outside the workspace",
-                f"--folder {shlex.quote(path if is_within(home, folder) or '/.' in path else folder)}",
-            )
+            narrowest = path if is_within(home, folder) or "/." in path else folder
+            yield f"`{path}` is outside the workspace", _folder_option(narrowest, "--folder")
         elif access is Access.NONE and os.path.isdir(folder) and folder not in ("/", "/tmp", home):
-            yield f"`{folder}` is outside the workspace", f"--writable-folder {shlex.quote(folder)}"
+            yield f"`{folder}` is outside the workspace", _folder_option(folder)
 
 
 def _is_never_offered(state: State, path: str) -> bool:

@@ -43,7 +43,9 @@ class Scratch(NamedTuple):
 def prepare_scratch(state: State, workspace: Path, network: bool, links: Mapping[str, str]) -> Scratch:
     """With the network there is another home, whose package caches are its own rather than links."""
     scratch = _layout(state.home, workspace, network)
-    if not all(map(os.path.isdir, scratch)):
+    # On Windows commands keep the owner's profile folder.
+    links = {} if sys.platform == "win32" else links
+    if not all(map(os.path.isdir, scratch)) or not all(os.path.lexists(f"{scratch.home}/{name}") for name in links):
         _furnish.cache_clear()
     _furnish(state, scratch, tuple(links.items()), int(time.time() / 3600))
     return scratch
@@ -65,8 +67,7 @@ def _furnish(state: State, scratch: Scratch, links: tuple[tuple[str, str], ...],
         with contextlib.suppress(FileNotFoundError):
             if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
                 shutil.rmtree(other, ignore_errors=True)
-    # On Windows commands keep the owner's profile folder.
-    for name, target in links if sys.platform != "win32" else ():
+    for name, target in links:
         with contextlib.suppress(OSError):
             _link(scratch.home, name.split("/"), target)
 

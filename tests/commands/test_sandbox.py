@@ -93,7 +93,8 @@ class PromisesOfEveryBackend:
         (self.home / ".local/bin/kit").symlink_to(self.home / "apps/kit/bin/kit")
         self.env["PATH"] = f"{self.home}/.cargo/bin:{self.home}/.local/bin:{self.env['PATH']}"
         self.env.pop("CARGO_HOME", None)
-        self.assertEqual(self.output("tool; kit"), "crate kit")
+        self.assertEqual(self.output("tool; kit; rm -r ~/.cargo"), "crate kit")
+        self.assertEqual(self.output("tool"), "crate ")
         private = (".cargo/credentials.toml", "apps/kit/notes.txt", ".nvm/.npmrc", ".local/share/keyring")
         self.assert_all_fail(*(f"cat {self.home}/{name}" for name in private), f"echo >> {self.home}/.cargo/bin/tool")
 
@@ -117,6 +118,7 @@ class PromisesOfEveryBackend:
         self.follow_advice(self.python(f"open('{self.scratch}/data set/out.txt', 'w')"))
         self.assertTrue((self.scratch / "data set/out.txt").exists())
         self.assertNotIn("authorize", str(self.run_command(f"cat {self.home}/.ssh/id_rsa {self.state}/config.json")))
+        self.assertNotIn("authorize", str(self.run_command(f"mkdir {self.home}/.tool; ls {self.home}")))
         self.assertNotIn("notes", self.run_command("cat missing.txt"))
 
     def test_git_commits_as_the_owner_in_a_linked_work_tree(self):
@@ -202,7 +204,9 @@ class PromisesOfMounts(PromisesOfEveryBackend):
         self.assertEqual(self.follow_advice("git status --short"), " M .npmrc\n")
 
     def test_a_repository_above_the_workspace_is_named_as_the_cause(self):
-        git(self.scratch, "init", "-q")
+        self.project = self.scratch / "monorepo/project"
+        self.project.mkdir(parents=True)
+        git(self.project.parent, "init", "-q")
         self.follow_advice("git diff")
 
     def test_existing_settings_cannot_be_written_or_moved(self):

@@ -7,7 +7,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.i18n import phrase
@@ -40,6 +40,8 @@ class Backend(abc.ABC):
     """Whether every process of a command dies with its process group."""
     mounts = False
     """Whether it guards files by mounting over them."""
+    localhost: Literal["own", "shared", "closed"] = "shared"
+    """What a command has while the network is off."""
 
     @abc.abstractmethod
     def gaps(self, network: bool, confine: Callable[[], Confinement]) -> list[Gap]:

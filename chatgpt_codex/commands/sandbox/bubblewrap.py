@@ -24,6 +24,7 @@ _OPTION_OF = {"empty": "--tmpfs", "seal": "--remount-ro", "dev": "--dev", "proc"
 class Bubblewrap(Backend):
     name = "bubblewrap"
     contained = mounts = True
+    localhost = "own"
 
     def __init__(self, program: str) -> None:
         self._program = program

@@ -29,6 +29,7 @@ _LEAST_ABI = 3
 class Landlock(Backend):
     name = "landlock"
     contained = mounts = True
+    localhost = "own"
 
     def gaps(self, network: bool, confine: Callable[[], Confinement]) -> list[Gap]:
         return namespace_gaps(network)
@@ -40,6 +41,7 @@ class Landlock(Backend):
 
 class LandlockOnly(Backend):
     name = "landlock-only"
+    localhost = "closed"
 
     def gaps(self, network: bool, confine: Callable[[], Confinement]) -> list[Gap]:
         confinement = confine()
