@@ -5,9 +5,11 @@ import unittest
 from unittest import mock
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.workspace.finding import scanning
 from chatgpt_codex.workspace.finding.query import parse
 from chatgpt_codex.workspace.workers import NeedsWorker
 from finding.case import WorkspaceCase
+from support import wait_until
 
 SCRAPS = [*"ab1_ -.(\t", "ab", "Ab", "cab", "bad", "12", "2027", "  ", "é", "É", "中", "中文", "٣", "\udce9", "\udc85"]
 ATOMS = [
@@ -77,6 +79,11 @@ class TheIndex(WorkspaceCase):
     def indexed_bytes(self):
         return b"".join(path.read_bytes() for path in self.segments())
 
+    def files_read_for(self, text):
+        with mock.patch.object(scanning, "read_blocks", wraps=scanning.read_blocks) as reads:
+            self.search(text)
+        return reads.call_count
+
     def test_its_answers_are_those_of_reading_every_file(self):
         dice = random.Random(5)
         self.fill()
@@ -129,6 +136,7 @@ class TheIndex(WorkspaceCase):
         built = self.segments()
         self.write({"filler/77.txt": "needle 77\n"})
         self.workspace = self.open()
+        wait_until(lambda: self.files_read_for("needle") < 10, 120)
         self.assertEqual((self.found("needle"), self.found("filler 77")), ([("filler/77.txt", 1)], []))
         self.assertEqual(self.segments(), built)
 

@@ -1,7 +1,7 @@
 """Which lines hold which words. It speaks only for files whose signature is the one it indexed, so it is never stale.
 
-Every other file is a suspect that the search reads. Its files can be deleted at any time, and it is built in the
-background, after a search.
+Every other file is a suspect that the search reads. Its files can be deleted at any time, and it is loaded and
+built in the background, after a search.
 """
 
 from __future__ import annotations
@@ -55,8 +55,9 @@ class Index:
 
     def answers(self, queries: Sequence[Query], deadline: float) -> list[Answer] | None:
         """What is known of each query in the project files, or None if nothing is."""
-        if not self._segments and (self._rules is not None or not self._folder.is_dir()):
-            return None
+        with self._lock:
+            if not self._segments:
+                return None
         if not self._inventory.catch_up(deadline):
             return None
         with self._lock:
@@ -76,7 +77,7 @@ class Index:
             return answers
 
     def tend(self) -> None:
-        """Start building, if enough is unindexed."""
+        """Start loading what is stored, or building if enough is unindexed."""
         with self._lock:
             if not self._closed and not (self._builder and self._builder.is_alive()) and self._is_due():
                 self._builder = threading.Thread(target=self._build, daemon=True)
@@ -91,6 +92,8 @@ class Index:
             self._builder.join()
 
     def _is_due(self) -> bool:
+        if self._rules is None and self._folder.is_dir():
+            return True
         if not self._segments:
             return self._inventory.file_count() - len(self._declined) >= FEWEST_FILES
         if len(self._unindexed) - len(self._declined) >= _DUE_FILES:
@@ -167,6 +170,8 @@ class Index:
             self._inventory.refresh()
             with self._lock:
                 self._follow_inventory()
+                if not self._is_due():
+                    return
                 for segment in list(self._segments):
                     if segment.size < _SMALL_SEGMENT_BYTES or segment.slots.count(None) * 2 > len(segment.slots):
                         self._discard(segment)
