@@ -17,7 +17,6 @@ from chatgpt_codex.codex.rpc import Json
 from chatgpt_codex.codex.turn import Outcome
 from chatgpt_codex.commands.environment import Masker
 from chatgpt_codex.commands.settings_guard import SettingsGuard
-from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace import history
 
 _SNAPSHOT_SECONDS = 600
@@ -36,9 +35,11 @@ class AgentRunner:
         self.changes = history.Outcome("", [], [])
 
     def run(self, prompt: str, fresh: bool) -> Outcome:
+        resume = "" if fresh else self._last_thread()
         try:
-            with self._undoable(), contextlib.ExitStack() as stack:
-                return self._converse(self._open(stack, "" if fresh else self._last_thread()), prompt)
+            with self._undoable(), open_thread(self._desk.state, self._profile, resume, trace=self._record) as thread:
+                self.thread_id, self.resumed = thread.id, thread.id == resume
+                return self._converse(thread, prompt)
         finally:
             if self.run_id:
                 self._keep_evidence()
@@ -51,16 +52,6 @@ class AgentRunner:
         """A thread keeps the instructions that it began with, so an edited agent needs a new one."""
         last = next(iter(self._runs.recent()), None)
         return last.thread_id if last and last.instructions == self._agent.instructions else ""
-
-    def _open(self, stack: contextlib.ExitStack, resume: str) -> Thread:
-        try:
-            thread = stack.enter_context(open_thread(self._profile, resume, trace=self._record, state=self._desk.state))
-        except BridgeError as error:
-            if not resume or error.code != "codex_thread_lost":
-                raise
-            return self._open(stack, "")
-        self.thread_id, self.resumed = thread.id, bool(resume)
-        return thread
 
     def _converse(self, thread: Thread, prompt: str) -> Outcome:
         self.run_id = self._runs.begin(thread.id, self._agent.instructions).id
@@ -90,7 +81,7 @@ class AgentRunner:
         self._evidence.add("trace.jsonl", bytes(self._trace))
 
     def _watch(self, event: Event) -> None:
-        self._evidence.log(event.kind, self._mask(f"{event.text}\n{event.output}".strip()))
+        self._evidence.log(event.kind, self._mask(event.account))
         self._desk.watch(event)
 
     def _record(self, direction: str, message: Json) -> None:

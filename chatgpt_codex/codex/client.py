@@ -16,6 +16,7 @@ from chatgpt_codex.codex.review import Target
 from chatgpt_codex.codex.rpc import AppServer, Json, Trace
 from chatgpt_codex.codex.skills import Skill, Skills
 from chatgpt_codex.codex.turn import Turn, Watcher, text_input
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.programs import trusted_path
 
@@ -59,14 +60,9 @@ def require_login(server: AppServer) -> None:
 
 @contextlib.contextmanager
 def open_thread(
-    profile: Profile,
-    resume: str = "",
-    ephemeral: bool = False,
-    trace: Trace | None = None,
-    *,
-    state: State,
+    state: State, profile: Profile, resume: str = "", ephemeral: bool = False, trace: Trace | None = None
 ) -> Iterator[Thread]:
-    """A new thread, or the one to `resume`. An `ephemeral` one is not saved among the owner's conversations.
+    """The thread to `resume` if Codex still has it, else a new one, which is not saved if it is `ephemeral`.
 
     Codex's commands outlive their turn, so judge what they did only after leaving the block.
     """
@@ -76,13 +72,20 @@ def open_thread(
         require_login(server)
         settings = server.request("config/read")["config"]
         params = profile.params(server.codex, settings.get("mcp_servers") or ())
-        if resume:
-            reply = server.request("thread/resume", threadId=resume, excludeTurns=True, **params)
-        else:
-            reply = server.request("thread/start", ephemeral=ephemeral, **params)
+        resumed = _resume(server, resume, params) if resume else None
+        reply = resumed or server.request("thread/start", ephemeral=ephemeral, **params)
         if (reply.get("activePermissionProfile") or {}).get("id") != PROFILE_ID:
             raise failure("unconfined")
         yield Thread(server, reply["thread"]["id"], profile.confinement.root)
+
+
+def _resume(server: AppServer, thread_id: str, params: Json) -> Json | None:
+    try:
+        return server.request("thread/resume", threadId=thread_id, excludeTurns=True, **params)
+    except BridgeError as error:
+        if error.code != "codex_thread_lost":
+            raise
+        return None
 
 
 def list_skills(state: State, root: Path, reload: bool) -> Skills:

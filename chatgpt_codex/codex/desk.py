@@ -27,14 +27,13 @@ class Desk:
         return Profile(confine(self.state, self.workspace), agent.instructions, agent.writes, model=agent.model)
 
     def review(self, target: Target) -> Outcome:
-        with open_thread(
-            Profile(confine(self.state, self.workspace), writable=False), ephemeral=True, state=self.state
-        ) as thread:
+        profile = Profile(confine(self.state, self.workspace), writable=False)
+        with open_thread(self.state, profile, ephemeral=True) as thread:
             return thread.review(target, self.watch).finish(time.monotonic() + DEFAULT_SECONDS)
 
     def ask(self, agent: Agent, prompt: str) -> str:
         """One answer from an agent that may write nothing, in a thread that is not kept."""
-        with open_thread(self.profile(agent)._replace(writable=False), ephemeral=True, state=self.state) as thread:
+        with open_thread(self.state, self.profile(agent)._replace(writable=False), ephemeral=True) as thread:
             return thread.start(prompt, self.watch).finish(time.monotonic() + agent.timeout_seconds).message
 
 

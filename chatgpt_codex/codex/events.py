@@ -31,6 +31,12 @@ class Event(NamedTuple):
     output: str = ""
     exit_code: int | None = None
 
+    @property
+    def account(self) -> str:
+        """All of it, for an event log."""
+        status = f"exit code {self.exit_code}" if self.exit_code is not None else "" if self.ok else "failed"
+        return "\n".join(filter(None, (self.text, self.output, status)))
+
 
 class Request(NamedTuple):
     """Codex waits for an answer. An accepted `command` or `files` request acts outside the sandbox."""

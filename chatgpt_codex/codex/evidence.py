@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from chatgpt_codex.codex.words import abridged
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.config import format_time
 from chatgpt_codex.state.files import open_private, write_private
@@ -54,13 +55,10 @@ class Evidence:
 
     def log(self, kind: str, text: str) -> None:
         """Append one event. A long one keeps its head and tail; a full log ends by saying so."""
-        if len(text) > _EVENT_CHARACTERS:
-            keep = _EVENT_CHARACTERS // 2
-            text = f"{text[:keep]}\n[{len(text) - 2 * keep} characters left out]\n{text[-keep:]}"
         self._state.folder("evidence", self._subject)
         with open(open_private(self.log_path, os.O_WRONLY | os.O_APPEND), "ab") as file:
             if file.tell() < LOG_BYTES:
-                file.write(_event(kind, text))
+                file.write(_event(kind, abridged(text, _EVENT_CHARACTERS)))
                 if file.tell() >= LOG_BYTES:
                     file.write(_event("bridge", "The log is full; later events are left out."))
 

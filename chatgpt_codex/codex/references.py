@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from chatgpt_codex.codex.words import abridged
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.workspace.paths import PathSandbox
@@ -109,7 +110,4 @@ def _lines(paths: PathSandbox, path: str, first: int, last: int) -> dict[int, st
 
 def _cut(text: str, room: int) -> str:
     # The text becomes an argument of Codex, which can hold neither a NUL nor half a surrogate pair.
-    text = text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
-    if len(text) <= room:
-        return text
-    return f"{text[: room // 2]}\n[{len(text) - room // 2 * 2} characters left out]\n{text[-(room // 2) :]}"
+    return abridged(text.replace("\0", "\\0").encode(errors="backslashreplace").decode(), room)

@@ -57,7 +57,7 @@ class AppServer:
         self._waiting: dict[int, queue.SimpleQueue[Json | None]] = {}
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._errors: collections.deque[bytes] = collections.deque(maxlen=_KEPT_ERROR_LINES)
-        self._gone = False
+        self.gone = False
         self._reader, self._error_reader = _spawn(self._read), _spawn(self._read_errors)
         _spawn(self._write)
 
@@ -72,7 +72,7 @@ class AppServer:
         slot = self._waiting[number] = queue.SimpleQueue()
         try:
             self.send({"id": number, "method": method, "params": params})
-            reply = None if self._gone else slot.get(timeout=_ANSWER_SECONDS)
+            reply = None if self.gone else slot.get(timeout=_ANSWER_SECONDS)
         except queue.Empty:
             raise failure("unresponsive", method) from None
         finally:
@@ -128,7 +128,7 @@ class AppServer:
                 for line in (line for line in pipe if line.startswith(b"{") and line.endswith(b"\n")):
                     self._route(json.loads(line))
         finally:
-            self._gone = True
+            self.gone = True
             for slot in (self.events, *self._waiting.copy().values()):
                 slot.put(None)
 

@@ -55,6 +55,11 @@ class Turn:
         self._trouble: BridgeError | None = None
         """The provider's last error, until it answers again."""
 
+    @property
+    def crashed(self) -> bool:
+        """If so, no request needs its answer, and `wait` returns the failure."""
+        return self._server.gone
+
     def wait(self, deadline: float) -> Outcome | Request:
         """The outcome, or a request to `answer` before waiting again. At `deadline` (monotonic) the turn is ended."""
         try:

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from chatgpt_codex.codex.binary import require_codex
 from chatgpt_codex.codex.litter import clear_mount_points
+from chatgpt_codex.codex.words import abridged
 from chatgpt_codex.commands.confinement import confine
 from chatgpt_codex.commands.executor import CommandExecutor
 from chatgpt_codex.commands.settings_guard import SettingsGuard
@@ -28,6 +29,8 @@ from chatgpt_codex.planner.validations import validate
 from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.budget import to_json
 from chatgpt_codex.workspace.tools import WorkspaceTools
+
+_QUESTION_CHARACTERS = 4000
 
 
 class Attempt:
@@ -153,7 +156,7 @@ class Attempt:
         progress, gates = self.progress, self._undecided_gates()
         problem = progress.mask(problem)
         if cause is Cause.QUESTION:
-            gates.insert(0, ("question", problem))
+            gates.insert(0, ("question", abridged(problem, _QUESTION_CHARACTERS)))
         elif problem:
             progress.outcome["problem"] = problem
         # A full disk must not leave the step running.

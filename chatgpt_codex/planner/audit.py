@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.codex.evidence import Evidence
@@ -20,20 +21,19 @@ UNDONE_DIFF = "undone.diff"
 class PathLimits:
     """The paths that a task may change. A file system may ignore letter case, so what is forbidden does too."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, workspace: PathSandbox) -> None:
         for pattern in task.allowed_paths + task.forbidden_paths:
-            if ".." in pattern.split("/") or re.match(r"[A-Za-z]:|.*\\\w", pattern):
-                message = f"The pattern `{pattern}` must be relative to the workspace, with `/` between its parts."
-                raise BridgeError("invalid_arguments", message)
-        self._allowed = Globs(task.allowed_paths or ["."])
-        self._forbidden = Globs(task.forbidden_paths, ignore_case=True)
+            _require_relative(pattern, workspace.root)
+        self._workspace = workspace
+        self._allowed = Globs(_readings(map(_anchored, task.allowed_paths or ["."])))
+        self._forbidden = Globs(_readings(task.forbidden_paths), ignore_case=True)
 
-    def trespasses(self, paths: Sequence[str], workspace: PathSandbox) -> list[str]:
-        return [
-            path
-            for path in paths
-            if not self._allowed.matches(path) or self._forbidden.matches(path) or _is_protected(path, workspace)
-        ]
+    def forbids(self, path: str) -> bool:
+        try:
+            self._workspace.require_writable(path)
+        except BridgeError:
+            return True
+        return not self._allowed.matches(path) or self._forbidden.matches(path)
 
 
 class Audit(NamedTuple):
@@ -44,7 +44,7 @@ class Audit(NamedTuple):
 
 def audit(site: Site, workspace: PathSandbox, step: Step, evidence: Evidence) -> Audit:
     changes = site.changes(step)
-    trespasses = PathLimits(step.task).trespasses(changes.files, workspace)
+    trespasses = list(filter(PathLimits(step.task, workspace).forbids, changes.files))
     if trespasses:
         evidence.add(UNDONE_DIFF, changes.diff)
         changes = site.undo(step, trespasses)
@@ -52,9 +52,18 @@ def audit(site: Site, workspace: PathSandbox, step: Step, evidence: Evidence) ->
     return Audit(changes, trespasses)
 
 
-def _is_protected(path: str, workspace: PathSandbox) -> bool:
-    try:
-        workspace.require_writable(path)
-    except BridgeError:
-        return True
-    return False
+def _require_relative(pattern: str, root: Path) -> None:
+    """Each of these would match nothing, and so forbid nothing."""
+    if ".." in pattern.split("/") or re.match(r"[A-Za-z]:|~/|!|.*\\\w", pattern) or Path(pattern).is_relative_to(root):
+        message = f"The pattern `{pattern}` must be relative to the workspace, with `/` between its parts and no `!`."
+        raise BridgeError("invalid_arguments", message)
+
+
+def _anchored(pattern: str) -> str:
+    """Allowing `README.md` or `src` does not allow every other of that name."""
+    return pattern if re.search(r"^\./*$|[*?]|/.", pattern) else f"./{pattern}"
+
+
+def _readings(patterns: Iterable[str]) -> set[str]:
+    """In `app/[id]/page.tsx` the brackets are part of a name."""
+    return {reading for pattern in patterns for reading in (pattern, pattern.replace("[", "\\["))}

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from chatgpt_codex.codex.client import Thread, open_thread
 from chatgpt_codex.codex.events import Event, Request
@@ -13,7 +12,6 @@ from chatgpt_codex.codex.profile import Profile
 from chatgpt_codex.codex.review import Target
 from chatgpt_codex.codex.turn import Outcome, Turn
 from chatgpt_codex.commands.confinement import Confinement
-from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.planner.progress import Progress
 from chatgpt_codex.planner.prompts import INSTRUCTIONS, prompt_for
 from chatgpt_codex.planner.records import Finding, Usage
@@ -38,7 +36,11 @@ class Conversation:
     def hold(self, confinement: Confinement, before_turn: Callable[[], None]) -> None:
         review = self._progress.step.task.profile == "codex-review"
         self._progress.show("Starting Codex.")
-        with self._thread(Profile(confinement, INSTRUCTIONS, writable=not review, attended=not review)) as thread:
+        profile = Profile(confinement, INSTRUCTIONS, writable=not review, attended=not review)
+        resume = self._progress.run.thread_id
+        with open_thread(self._state, profile, resume) as thread:
+            if resume not in ("", thread.id):
+                self._progress.warn("Codex no longer had this run's thread, so it began without the earlier steps.")
             before_turn()
             turn = self._start(thread, review)
             with self._progress.stoppable(turn.interrupt):
@@ -56,18 +58,6 @@ class Conversation:
                 self._early_words.append(words)
                 return
         self._turn.steer(words)
-
-    @contextlib.contextmanager
-    def _thread(self, profile: Profile) -> Iterator[Thread]:
-        with contextlib.ExitStack() as stack:
-            try:
-                thread = stack.enter_context(open_thread(profile, self._progress.run.thread_id, state=self._state))
-            except BridgeError as error:
-                if error.code != "codex_thread_lost":
-                    raise
-                self._progress.warn("Codex no longer had this run's thread, so it began without the earlier steps.")
-                thread = stack.enter_context(open_thread(profile, state=self._state))
-            yield thread
 
     def _start(self, thread: Thread, review: bool) -> Turn:
         progress = self._progress
@@ -90,10 +80,10 @@ class Conversation:
                 question = result.text + (f"\nChoices: {'; '.join(result.choices)}" if result.choices else "")
                 turn.interrupt()
             else:
-                turn.answer(result, self._ask_owner(result))
+                turn.answer(result, self._ask_owner(turn, result))
         return result, question
 
-    def _ask_owner(self, request: Request) -> bool:
+    def _ask_owner(self, turn: Turn, request: Request) -> bool:
         progress = self._progress
         wish = "run this outside the sandbox" if request.kind == "command" else "write these files outside the sandbox"
         detail = f"Codex asks to {wish}:\n{request.text}\nIts reason: {request.reason or 'none given'}"
@@ -108,7 +98,7 @@ class Conversation:
         asked = time.monotonic()
         # The owner decides in another process.
         while (decision := progress.ledger.gate(gate.id).state) == "open":
-            if progress.stopped.wait(_GATE_POLL_SECONDS):
+            if progress.stopped.wait(_GATE_POLL_SECONDS) or turn.crashed:
                 return False
             if time.monotonic() - asked > _OWNER_SECONDS:
                 progress.stop(Cause.DEADLINE, "The owner did not decide within an hour.")
@@ -121,8 +111,7 @@ class Conversation:
     def _watch(self, event: Event) -> None:
         verb = _ACTIVITIES.get(event.kind)
         self._progress.show(f"{verb}: {event.text}" if verb else event.text)
-        status = f"exit code {event.exit_code}" if event.exit_code is not None else "" if event.ok else "failed"
-        self._progress.log(event.kind, "\n".join(filter(None, (event.text, event.output, status))))
+        self._progress.log(event.kind, event.account)
         if event.kind in ("ran", "edited"):
             self._last_tool = event
 

@@ -24,7 +24,7 @@ class InPlace:
         return self._run
 
     def begin(self, step: Step) -> list[str]:
-        return [*_standing(step), self._span(step).checkpoint]
+        return [*step.standing_marks, self._span(step).checkpoint]
 
     def changes(self, step: Step) -> Changes:
         outcomes = [self._history.finish(mark) for mark in step.marks]
@@ -56,7 +56,7 @@ class InPlace:
         raise BridgeError("conflict", phrase("runs.no_branch"))
 
     def discard(self, steps: Sequence[Step], author: Author) -> Landing:
-        files = self._undo([mark for step in steps for mark in _standing(step)], author)
+        files = self._undo([mark for step in steps for mark in step.standing_marks], author)
         return Landing(run_id=self._run.id, state="discarded", changed_files=files)
 
     def _span(self, step: Step, after: Outcome | None = None) -> Span:
@@ -70,8 +70,3 @@ class InPlace:
         return sorted(
             {path for mark in reversed(marks) for path in self._history.undo_span(author, mark).changed_files}
         )
-
-
-def _standing(step: Step) -> list[str]:
-    """The checkpoints whose changes are still the step's."""
-    return step.marks if step.outcome.get("changed_files") else []

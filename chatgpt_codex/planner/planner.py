@@ -108,7 +108,7 @@ class Planner:
     def _admit(self, workspace: WorkspaceTools, task: Task) -> None:
         if not task.goal.strip():
             raise BridgeError("invalid_arguments", "Argument `goal` is blank. Say what Codex is to do.")
-        PathLimits(task)
+        PathLimits(task, workspace.paths)
         self._executor.admit(workspace, "")
         for validation in task.validations:
             if not (0 < len(validation["name"]) <= _LONGEST_NAME and validation["command"].strip()):

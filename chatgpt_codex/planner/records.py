@@ -148,6 +148,11 @@ class Step(NamedTuple):
         return Cause.WARNED if self.outcome.get("warnings") else Cause.PASSED
 
     @property
+    def standing_marks(self) -> list[str]:
+        """`marks`, unless nothing is left of the step: what changed since then is someone else's work."""
+        return self.marks if self.outcome.get("changed_files") or self.outcome.get("unaudited") else []
+
+    @property
     def live(self) -> bool:
         return self.cause in LIVE_CAUSES
 

@@ -23,6 +23,8 @@ from chatgpt_codex.state.home import State
 from chatgpt_codex.workspace.tools import WorkspaceTools
 
 _POLL_SECONDS = 1
+# For an answer given at the owner's terminal. Any call that waits for the step starts it at once.
+_QUESTION_POLL_SECONDS = 5
 _STOP_SECONDS = 15
 _ACCESS_ENDED = "The owner ended access, or the permission to run commands."
 
@@ -35,6 +37,8 @@ class Scheduler:
         """Guards what follows. Take it before the store's lock, never after."""
         self._attempts: dict[str, Attempt] = {}
         self._watching = self._closed = False
+        self._started = threading.Event()
+        """Cuts the watcher's long pause short."""
 
     def recover(self) -> None:
         """Settle what an earlier bridge left at work. Call before anything is queued."""
@@ -113,6 +117,7 @@ class Scheduler:
                 step = self._ledger.move(step, Cause.STARTED)
             attempt = self._attempts[step.id] = self._attempt_at(step)
             threading.Thread(target=self._work, args=(attempt,), name=step.id, daemon=True).start()
+            self._started.set()
 
     def _has_room(self, run: Run) -> bool:
         busy = [attempt.progress.run for attempt in self._attempts.values()]
@@ -141,8 +146,9 @@ class Scheduler:
 
     def _watch(self) -> None:
         while True:
-            time.sleep(_POLL_SECONDS)
+            self._started.wait(_POLL_SECONDS if self._attempts else _QUESTION_POLL_SECONDS)
             with self._changed:
+                self._started.clear()
                 if self._closed or not self._has_work():
                     self._watching = False
                     return

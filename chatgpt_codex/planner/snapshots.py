@@ -110,12 +110,19 @@ class Snapshots:
         hidden = [f":(exclude,literal){d.path}" for d in self._differences(old, new) if rules.is_hidden(d.path)]
         return self._git("diff-tree", "--patch", "--no-renames", old, new, "--", *hidden)
 
-    def restore(self, tree: str, paths: Sequence[str]) -> None:
-        """Make `paths` in the worktree what they were in `tree`. Take a snapshot first."""
-        if paths:
-            literal = join_paths(f":(literal){path}" for path in paths)
+    def restore(self, tree: str, paths: Sequence[str] | None = None) -> None:
+        """Make `paths` in the worktree, by default all, what they were in `tree`.
+
+        Restoring an ignore file can bring new files to light, which nothing has checked. They go too.
+        """
+        changed = set(self.paths_changed(tree))
+        settled = set() if paths is None else changed - set(paths)
+        while pending := changed - settled:
+            literal = join_paths(f":(literal){path}" for path in sorted(pending))
             options = ("--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")
             self._git("restore", f"--source={tree}", *options, stdin=literal)
+            settled |= pending
+            changed = set(self.paths_changed(tree))
 
     def contents(self, entries: Sequence[Entry]) -> list[Content | None]:
         names = "".join(f"{entry.blob}\n" for entry in entries if entry.mode)

@@ -71,7 +71,7 @@ class Worktree:
         return self._run
 
     def begin(self, step: Step) -> list[str]:
-        return step.marks or [self._snapshots.take().tree]
+        return step.standing_marks or [self._snapshots.take().tree]
 
     def changes(self, step: Step) -> Changes:
         now = self._snapshots.take()
@@ -80,8 +80,7 @@ class Worktree:
         return Changes(files, diff, _left_out(now.left_out))
 
     def undo(self, step: Step, paths: Sequence[str]) -> Changes:
-        changed = set(self._snapshots.paths_changed(step.marks[0]))
-        self._snapshots.restore(step.marks[0], [path for path in paths if path in changed])
+        self._snapshots.restore(step.marks[0], paths)
         return self.changes(step)
 
     @contextlib.contextmanager
@@ -90,7 +89,7 @@ class Worktree:
         try:
             yield
         finally:
-            self._snapshots.restore(before, self._snapshots.paths_changed(before))
+            self._snapshots.restore(before)
 
     def apply(self, steps: Sequence[Step], author: Author) -> Landing:
         if not self._run.base:

@@ -37,6 +37,8 @@ Offset = Annotated[int, "`next_offset` of the last page.", Bounds(0)]
 def _owning_workspace(bridge: Bridge, arguments: Mapping[str, Any]) -> str | None:
     """The workspace of the id among the arguments. A name that now means another folder no longer owns its runs."""
     ledger, run_id, step_id = Ledger(bridge.state.store), arguments.get("run_id"), arguments.get("step_id")
+    # A model often sends an empty text for what it means to leave out.
+    instance_id = arguments.get("instance_id") or None
     if "artifact_id" in arguments:
         from chatgpt_codex.codex.evidence import find_artifact
 
@@ -45,10 +47,10 @@ def _owning_workspace(bridge: Bridge, arguments: Mapping[str, Any]) -> str | Non
         step_id = ledger.gate(arguments["gate_id"]).step_id
     if step_id is not None:
         run_id = ledger.step(step_id).run_id
-    if run_id is None:
-        return arguments.get("instance_id")
+    if not run_id:
+        return instance_id
     run = ledger.run(run_id)
-    if not run.is_shared(bridge.state.config.read()) or arguments.get("instance_id", run.workspace) != run.workspace:
+    if not run.is_shared(bridge.state.config.read()) or instance_id not in (None, run.workspace):
         raise unknown_id()
     return run.workspace
 
@@ -128,7 +130,7 @@ def submit_task(
 
     task = Task(goal, adapter_profile, validations or [], allowed_paths or [], forbidden_paths or [], timeout_seconds)
     step = call.bridge.planner.submit(
-        call.workspace, run_id, task, Sender(_author(call), call.caller.credential, request_id)
+        call.workspace, run_id or None, task, Sender(_author(call), call.caller.credential, request_id)
     )
     return _wait(call, step.id, wait_seconds)
 

@@ -40,7 +40,7 @@ class ClientCase(CodexCase):
         state = State(self.state)
         self.addCleanup(state.store.close)
         with contextlib.closing(WorkspaceTools(state, "project", self.project)) as workspace:
-            return open_thread(Profile(confine(state, workspace), **settings), resume, trace=trace, state=state)
+            return open_thread(state, Profile(confine(state, workspace), **settings), resume, trace=trace)
 
     def play(self, *lines, **settings):
         """What the model has heard by the end of a turn that follows `lines`."""
@@ -150,13 +150,14 @@ class Failures(ClientCase):
             self.model.close()
             self.assertEqual(thread.start("go").wait(later()).failure.code, "codex_unreachable")
 
-    def test_a_lost_thread_and_a_missing_login_are_found_before_any_turn(self):
-        with self.assertRaises(BridgeError) as lost, self.thread(resume="01a2d6ba-7d05-73b0-855e-00be6e347a6a"):
-            pass
+    def test_a_lost_thread_is_replaced_and_a_missing_login_is_found_before_any_turn(self):
+        lost = "01a2d6ba-7d05-73b0-855e-00be6e347a6a"
+        with self.thread(resume=lost) as thread:
+            self.assertNotEqual(thread.id, lost)
         self.log_out()
         with self.assertRaises(BridgeError) as logged_out, self.thread():
             pass
-        self.assertEqual((lost.exception.code, logged_out.exception.code), ("codex_thread_lost", "codex_logged_out"))
+        self.assertEqual(logged_out.exception.code, "codex_logged_out")
 
     def test_settings_that_codex_cannot_read_are_not_replaced_by_its_defaults(self):
         self.configure_codex("[broken")

@@ -24,6 +24,24 @@ class InWorktrees(PlannerCase):
         self.assertEqual(self.task(add("b"), run_id=step["run_id"], validations=litter)["changed_files"], ["b"])
         self.assertEqual(self.finish(step, "apply")["changed_files"], ["b", "src/a.py"])
 
+    def test_what_an_undone_ignore_rule_hid_does_not_land(self):
+        def hiding(folder):
+            return f"echo {folder} >> .gitignore; mkdir {folder}; touch {folder}/x"
+
+        step = self.task(run(f"{hiding('dist')}; echo 2 > src/a.py"), allowed_paths=["src"])
+        self.assertEqual((step["cause"], step["changed_files"]), ("paths_violated", ["src/a.py"]))
+        checks = [{"name": "litter", "command": hiding("reports")}]
+        step = self.task(run(f"{hiding('out')}; touch go.mod"), run_id=step["run_id"], validations=checks)
+        self.assertEqual(self.decide("reject_gate", step)["changed_files"], [])
+        self.assertEqual(self.finish(step, "apply")["changed_files"], ["src/a.py"])
+
+    def test_a_retry_does_not_judge_what_the_owner_changed_after_a_step_that_left_nothing(self):
+        step = self.task(fail(500), allowed_paths=["src"])
+        write_tree(self.worktree_of(step), {"mine": "1"})
+        self.model.play(add("src/b.py"))
+        self.assert_state(self.control(step, "retry"), "completed")
+        self.assertEqual(self.finish(step, "apply")["changed_files"], ["mine", "src/b.py"])
+
     def test_codex_and_validations_reach_only_their_own_run(self):
         self.write({".env": "KEY=hunter2\n", ".codex/config.toml": 'sandbox_mode = "danger-full-access"\n'})
         write_tree(self.home, {"diary": "hunter2"})

@@ -152,10 +152,11 @@ class EveryState(OfficialClientCase):
         self.assert_state(self.settled(queued), "completed_with_warnings")
 
     def crash(self):
-        step = self.held_task(**self.ours)
+        step = self.task(escalate("true", "It must."), **self.ours)
         for process in self.codex_processes():
             os.kill(process, signal.SIGKILL)
-        self.assert_state(self.settled(step), "failed_adapter", "codex_crashed", retryable=True)
+        wait_until(lambda: not self.look(step)["gates"])
+        self.assert_state(self.look(step), "failed_adapter", "codex_crashed", retryable=True)
 
         step = self.held_task(add("half-done"), goal="Outlive the bridge.", **self.ours)
         self.bridge.kill()

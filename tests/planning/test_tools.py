@@ -22,7 +22,7 @@ class WithoutCodex(BridgeCase):
     def test_a_task_fails_with_the_way_to_install_codex(self):
         instance = self.call("get_instance")
         self.assertEqual((instance["ready"], instance["isolation"]), (False, "in_place"))
-        step = self.submit()
+        step = self.submit(run_id="", instance_id="")
         self.assertEqual((step["state"], step["cause"], step["retryable"]), ("failed_adapter", "codex_missing", False))
         self.assertIn("npm install", step["next_step"])
         self.call("control_step", step_id=step["step_id"], action="retry")
@@ -42,8 +42,8 @@ class WithoutCodex(BridgeCase):
 
     def test_a_bad_task_is_refused_before_a_run_exists(self):
         self.refused("invalid_arguments", "submit_task", goal=" ")
-        self.refused("invalid_arguments", "submit_task", goal="x", forbidden_paths=["../x"])
-        self.refused("invalid_arguments", "submit_task", goal="x", forbidden_paths=["src\\keys"])
+        for pattern in ("../x", "src\\keys", "!src", "~/project/src", str(self.project / "src")):
+            self.refused("invalid_arguments", "submit_task", goal="x", forbidden_paths=[pattern])
         self.refused("invalid_arguments", "submit_task", goal="x", validations=[{"name": "a", "command": " "}])
         self.refused("command_refused", "submit_task", goal="x", validations=[{"name": "a", "command": "git clean -f"}])
         self.refused("unknown_workspace", "submit_task", goal="x", instance_id="elsewhere")
