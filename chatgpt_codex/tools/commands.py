@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _DIFF_BYTES = 10_000
 _NAMES_BYTES = 4000
+_LAST_WORDS_BYTES = 4000
+"""Whoever stops a job has mostly read its output already."""
 _ANSWER_SECONDS = 3
 _ENDINGS = {
     "timeout": "Ended at timeout_seconds",
@@ -52,8 +54,8 @@ def _job_text(result: JobResult) -> str:
     lines = [f"{'Still running' if result['running'] else ending} (job {result['job_id']})"]
     lines += [result["output"].removesuffix("\n")] if result["output"] else []
     if "next_offset" in result:
-        what = "the rest" if result.get("truncated") else "what follows"
-        lines.append(f"[For {what}: read_job with offset={result['next_offset']}.]")
+        what = "For the rest" if result.get("truncated") else "To wait for the end: read_job. For the next output"
+        lines.append(f"[{what}: read_job with offset={result['next_offset']}.]")
     if result["changed_files"]:
         lines.append(f"Changed: {', '.join(result['changed_files'])} (checkpoint {result['checkpoint']})")
     lines += [result["diff"].removesuffix("\n")] if result.get("diff") else []
@@ -75,8 +77,8 @@ def exec_command(
     interactive: Annotated[bool, "Give it a terminal, for control_job."] = False,
     request_id: Annotated[Optional[str], "A repeated id gets the first result.", Bounds(most=200)] = None,
 ) -> JobResult:
-    """Run a shell command in the sandbox; undo_changes reverts what it changes. With `patch`, one call edits, runs and
-    returns the diff. A command still running after wait_seconds goes on as a job: see read_job.
+    """Run a shell command in the sandbox; undo_changes restores the files it changes. With `patch`, one call edits,
+    runs and returns the diff. A command still running after wait_seconds goes on as a job: see read_job.
     """
     from chatgpt_codex.commands.order import Order
 
@@ -131,7 +133,7 @@ def control_job(
     if input is None:
         job.end("stop")
         job.wait(_within_call(call, CALL_SECONDS))
-        return _result(job)
+        return _result(job, most=_LAST_WORDS_BYTES)
     offset = job.log.size
     call.bridge.executor.send(call.workspace, job, input)
     job.wait_for_output(offset, _ANSWER_SECONDS)
@@ -142,14 +144,16 @@ def _within_call(call: Call, seconds: float) -> float:
     return max(0, min(seconds, call.deadline - time.monotonic()))
 
 
-def _result(job: "Job", offset: Optional[int] = None, diff: Optional[str] = None) -> JobResult:
+def _result(
+    job: "Job", offset: Optional[int] = None, diff: Optional[str] = None, most: int = CONTENT_BYTES
+) -> JobResult:
     state = job.state
     names, notes = list(state.changed_files), list(state.notes)
     while cost(names) > _NAMES_BYTES:
         del names[len(names) * _NAMES_BYTES // cost(names) :]
     if len(names) < len(state.changed_files):
         notes.append(f"Only the first {len(names)} changed files are named; show_changes has them all.")
-    budget = max(CONTENT_BYTES - cost([names, notes, diff]), _NAMES_BYTES)
+    budget = max(most - cost([names, notes, diff]), _NAMES_BYTES)
     excerpt = job.log.excerpt(budget) if offset is None else job.log.page(offset, budget)
     result: JobResult = {
         "job_id": state.job_id,

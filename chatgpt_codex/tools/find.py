@@ -1,7 +1,8 @@
 """Finding files and text: list_files and search_text."""
 
 import itertools
-from typing import Annotated, Optional
+import re
+from typing import TYPE_CHECKING, Annotated, Optional
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.effects import Effect
@@ -10,8 +11,12 @@ from chatgpt_codex.tools.declaration import tool
 from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.workspace.finding.shapes import Entry, Found, Listed, Match, Share
 
+if TYPE_CHECKING:
+    from chatgpt_codex.workspace.finding.selection import Selection
+
+_LONGEST_PATTERN = 500
 _Query = Annotated[str, Bounds(1, 2000)]
-_Pattern = Annotated[Optional[str], "Glob: *.py, src/**/*.{c,h}, !tests", Bounds(most=500)]
+_Pattern = Annotated[Optional[str], "File glob: *.py, src/**/*.{c,h}, !tests", Bounds(most=_LONGEST_PATTERN)]
 _Count = Annotated[int, Bounds(0)]
 _Limit = Annotated[int, Bounds(1)]
 
@@ -58,6 +63,17 @@ def _found_text(found: Found) -> str:
     return "\n".join([*lines, *_rest_text(found.get("more", []), found.get("note", ""))])
 
 
+def _select(call: Call, path: Optional[str], pattern: Optional[str], include_ignored: bool) -> "Selection":
+    """A glob in `path` is a pattern, counted from the last folder before it."""
+    from chatgpt_codex.workspace.finding.selection import Selection
+
+    if path and "*" in path and not pattern and len(path) <= _LONGEST_PATTERN:
+        path = path.replace("\\", "/")
+        folder = path[: path.rfind("/", 0, path.index("*")) + 1]
+        path, pattern = folder, ("./" if folder else "") + path[len(folder) :]
+    return Selection(call.workspace.paths, call.workspace.inventory, path, pattern, include_ignored)
+
+
 @tool(Effect.READ, text=_listing_text)
 def list_files(
     call: Call,
@@ -72,11 +88,17 @@ def list_files(
     level, folders too.
     """
     from chatgpt_codex.workspace.finding.listing import list_page
-    from chatgpt_codex.workspace.finding.selection import Selection
 
-    workspace = call.workspace
-    selection = Selection(workspace.paths, workspace.inventory, path, pattern, include_ignored)
-    return list_page(selection, recursive, offset, max_results, call.deadline)
+    def page(glob: Optional[str]) -> Listed:
+        return list_page(_select(call, path, glob, include_ignored), recursive, offset, max_results, call.deadline)
+
+    listed = page(pattern)
+    if not listed["total"] and pattern and re.fullmatch(r"[\w.-]+", pattern):
+        wider = page(f"*{pattern}*")
+        if wider["total"]:
+            wider["note"] = f"Nothing has just that name; these match *{pattern}*. {wider.get('note', '')}".rstrip()
+            return wider
+    return listed
 
 
 @tool(Effect.READ, text=_found_text)
@@ -94,19 +116,17 @@ def search_text(
     max_results: _Limit = 50,
     offset: _Count = 0,
 ) -> Found:
-    """Find the lines that hold a text or Python regex, with their enclosing function and `context` lines. Put all you
-    need in `queries`. Follows .gitignore.
+    """Find the lines that hold a plain text (with `regex`, a Python regex), with their enclosing function and
+    `context` lines. Put all you need in `queries`. Follows .gitignore.
     """
     from chatgpt_codex.workspace.finding.query import parse
     from chatgpt_codex.workspace.finding.searching import Window
-    from chatgpt_codex.workspace.finding.selection import Selection
     from chatgpt_codex.workspace.text import new_codec
 
     texts = dict.fromkeys(filter(None, [query, *(queries or ())]))
     if not texts:
-        raise BridgeError("invalid_arguments", "Pass `query`, or a list in `queries`.")
+        raise BridgeError("invalid_arguments", "Pass `query`, or a list in `queries`. `pattern` only picks files.")
     new_codec(encoding)  # Refuses an unknown name.
-    workspace = call.workspace
     parsed = [parse(text, regex, ignore_case) for text in texts]
-    selection = Selection(workspace.paths, workspace.inventory, path, pattern, include_ignored)
-    return workspace.searcher.search(parsed, selection, encoding, Window(offset, max_results, context), call.deadline)
+    selection, window = _select(call, path, pattern, include_ignored), Window(offset, max_results, context)
+    return call.workspace.searcher.search(parsed, selection, encoding, window, call.deadline)

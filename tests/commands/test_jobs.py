@@ -128,6 +128,16 @@ class Ending(CommandCase):
         self.assertFalse(self.call("control_job", job_id=job, stop=True)["running"])
         self.assert_ended(job, "stop")
 
+    def test_a_stop_gives_the_end_of_a_long_output_and_the_way_to_the_rest(self):
+        code = "import time; print('x' * 20_000, 'last', flush=True); time.sleep(100)"
+        job = self.run_command(self.python(code), wait_seconds=0)["job_id"]
+        while "last" not in self.call("read_job", job_id=job, offset=0)["output"]:
+            pass
+        stopped = self.call("control_job", job_id=job, stop=True)
+        self.assertIn("last", stopped["output"])
+        self.assertLess(len(stopped["output"]), 5000)
+        self.assertIn("next_offset", stopped)
+
     def test_a_timeout_ends_the_whole_tree(self):
         result = self.run_command(self.python(HOLDER, "2"), timeout_seconds=1)
         self.assertEqual((result["running"], result["ended_by"]), (False, "timeout"))

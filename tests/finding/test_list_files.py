@@ -29,11 +29,20 @@ class ListFiles(BridgeCase):
             ({"pattern": "!{src,tests,*.md}"}, ["chart.js/LICENSE", "top.py"]),
             ({"path": "src", "pattern": "deep/*.py"}, ["src/deep/b.py"]),
             ({"path": "src", "pattern": "src/*.py"}, ["src/a.py"]),
+            ({"path": "src/*.py"}, ["src/a.py"]),
+            ({"path": f"{self.project}/src/**/*.py"}, ["src/a.py", "src/deep/b.py"]),
+            ({"path": "*.py"}, every_python),
             ({"path": "."}, SOURCES),
             ({"path": "top.py"}, ["top.py"]),
         ]:
             with self.subTest(**arguments):
                 self.assertEqual(self.paths(**arguments), expected)
+
+    def test_a_word_that_is_no_whole_name_finds_the_names_that_hold_it(self):
+        self.write({"src/query.ts": "", "test/query.test.ts": "", "url.ts": "", "curl.ts": ""})
+        self.assertEqual(self.paths(pattern="query"), ["src/query.ts", "test/query.test.ts"])
+        self.assertIn("*query*", self.call("list_files", pattern="query")["note"])
+        self.assertEqual(self.paths(pattern="url.ts"), ["url.ts"])
 
     def test_a_pattern_built_to_backtrack_is_answered(self):
         self.write({"a/" * 20 + "a" * 60: "b", ".gitignore": "*a" * 30 + "*b?\n" + "**/a/" * 10 + "b\n"})

@@ -56,6 +56,7 @@ class SearchText(BridgeCase):
         self.assertEqual([hit[1] for hit in self.hits(r"C\r$", regex=True)], [3])
         self.assertEqual(self.hits("éTÉ 中", ignore_case=True), [("a.txt", 4, "Été 中文")])
         self.assertEqual(self.hits("abc", path="sub"), [("sub/b.md", 1, "abc")])
+        self.assertEqual(self.hits("abc", path="sub/*.md"), [("sub/b.md", 1, "abc")])
         self.assertIn("`regex`", self.call("search_text", query="a|b")["note"])
         self.assertIn("ignore_case", self.call("search_text", query="aBc")["note"])
 
