@@ -44,7 +44,7 @@ class Editor:
                 checkpoint = id_of(earlier["id"])
                 return Outcome(checkpoint, [], [phrase("edit.already_applied", checkpoint=checkpoint)])
             planner.add(files)
-            label = "patch " + ", ".join(file.path for file in files[:_MOST_NOTES])
+            label = "patch " + ", ".join(file.path for file in files)
             return self._write(Entry(*author, label, fingerprint=fingerprint), plan, encoding, planner.notes)
 
     def write_file(

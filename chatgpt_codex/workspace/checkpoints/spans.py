@@ -48,6 +48,8 @@ class Spans:
         self._uncovered: dict[int, set[str]] = {}
         """For each span that is open here."""
         self._overlapped: set[int] = set()
+        self._idle = False
+        """Whether no command was running when the lock was taken."""
 
     def begin(self, entry: Entry, deadline: float, checkpoint: int | None) -> int:
         """Open a span, in a new checkpoint or in that of the same call's patch."""
@@ -89,6 +91,7 @@ class Spans:
     def settle_abandoned(self) -> None:
         """End the spans of a bridge that died. What they changed can still be undone."""
         running = self._running()
+        self._idle = not running
         abandoned = [row for row in running if not self._is_kept(row)]
         if abandoned and len(abandoned) == len(running):
             self._attribute(abandoned[0], abandoned=True)
@@ -104,7 +107,7 @@ class Spans:
     @contextlib.contextmanager
     def apart(self, edit: Sequence[Change]) -> Iterator[None]:
         """Keep an edit out of the running commands' checkpoints, and what they did to its files out of its own."""
-        running = self._running()
+        running = [] if self._idle else self._running()
         if running and (unseen := self._mirror.lead_up_to(edit)):
             self._record(running[0], unseen)
             self._mirror.follow(unseen)

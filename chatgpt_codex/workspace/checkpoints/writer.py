@@ -23,6 +23,8 @@ from chatgpt_codex.workspace.plan import Plan
 from chatgpt_codex.workspace.swap import Swap, may_rewrite
 from chatgpt_codex.workspace.versions import Change, Version, is_folder
 
+_FINISH = "DELETE FROM unfinished WHERE checkpoint = ?"
+
 
 class Writer:
     def __init__(self, paths: PathSandbox, ledger: Ledger) -> None:
@@ -42,7 +44,10 @@ class Writer:
         with self._freeing_later(changes):
             self._swap(checkpoint, changes, meanwhile, sync=several)
             with contextlib.suppress(sqlite3.OperationalError):
-                self._finish(checkpoint, durable=several)
+                if several or entry.undoes:
+                    self._finish(checkpoint, durable=several)
+                else:
+                    self._store.execute(_FINISH, (checkpoint,))
         return checkpoint
 
     def recover(self) -> None:
@@ -107,13 +112,13 @@ class Writer:
             swap.discard_drafts()
         swap.sync()
         with self._store.transaction(durable=True) as database:
-            database.execute("DELETE FROM unfinished WHERE checkpoint = ?", (checkpoint,))
+            database.execute(_FINISH, (checkpoint,))
             database.execute("DELETE FROM changes WHERE checkpoint = ?", (checkpoint,))
             database.execute("DELETE FROM checkpoints WHERE id = ?", (checkpoint,))
 
     def _finish(self, checkpoint: int, durable: bool) -> None:
         with self._store.transaction(durable) as database:
-            database.execute("DELETE FROM unfinished WHERE checkpoint = ?", (checkpoint,))
+            database.execute(_FINISH, (checkpoint,))
             # Undoing an undo brings back what that one undid, and so on down the chain.
             undone = True
             while row := database.execute("SELECT undoes FROM checkpoints WHERE id = ?", (checkpoint,)).fetchone():
