@@ -5,7 +5,6 @@ from __future__ import annotations
 import sqlite3
 import time
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
@@ -70,7 +69,7 @@ class Machines:
 
     def update(self, machine: Machine, news: Announcement) -> None:
         address, workspaces = news["address"], tuple(sorted(set(map(checked, news["workspaces"]))))
-        if address and not _is_address(address):
+        if address and not is_base_url(address):
             raise BridgeError("invalid_url", phrase("state.invalid_url", url=address))
         if (address, workspaces) != (machine.address, machine.workspaces):
             self._store.execute(
@@ -99,13 +98,6 @@ class Machines:
 
     def all(self) -> list[Machine]:
         return [*map(_machine, self._store.rows("SELECT * FROM relay_machines ORDER BY team, name"))]
-
-
-def _is_address(url: str) -> bool:
-    try:
-        return is_base_url(url) and urlsplit(url).port != 0
-    except ValueError:
-        return False
 
 
 def _machine(row: sqlite3.Row) -> Machine:

@@ -13,7 +13,9 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.document import FieldError, Fields
 
 DEFAULT_PORT = 8766
-_BASE_URL = re.compile(r"https?://(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(?::\d{1,5})?(?:/[A-Za-z0-9._~/-]*)?")
+_BASE_URL = re.compile(
+    r"https?://(?:[\w.-]+|\[(?P<ipv6>[0-9A-Fa-f:]+)\])(?::(?P<port>\d{1,5}))?(?:/[\w.~/-]*)?", re.ASCII
+)
 
 
 class Config(NamedTuple):
@@ -86,7 +88,15 @@ def parse_config(fields: Fields) -> Config:
 
 
 def is_base_url(url: str) -> bool:
-    return _BASE_URL.fullmatch(url) is not None
+    found = _BASE_URL.fullmatch(url)
+    if found and found["ipv6"]:
+        import ipaddress
+
+        try:
+            ipaddress.IPv6Address(found["ipv6"])
+        except ValueError:
+            return False
+    return found is not None and 0 < int(found["port"] or 1) <= 65535
 
 
 def format_time(seconds: float) -> str:
