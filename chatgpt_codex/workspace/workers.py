@@ -1,7 +1,7 @@
 """Running jobs in other processes: to use more cores, and because only a process can be stopped inside a regex.
 
 A worker ends itself when a job overruns, so a runaway job cannot outlive the bridge either. An idle one waits on its
-input, and leaves when that closes.
+input, and leaves when that closes, which is after a minute without work.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ WIDTH = min(os.cpu_count() or 1, 3)
 """How many cores one call may use, and how many workers stay. Each takes about 18 MB."""
 _JOBS_PER_WORKER = 4
 _MOST_BUSY = 8
+_IDLE_SECONDS = 60
 _START = "import sys; sys.path.append(sys.argv[1]); from chatgpt_codex.workspace.workers import serve; serve()"
 _in_worker = False
 
@@ -108,6 +109,7 @@ class Workers:
     def __init__(self) -> None:
         self._idle: list[Worker] = []
         self._lock = threading.Lock()
+        self._dismissal: threading.Timer | None = None
         self._places = threading.Semaphore(_MOST_BUSY)
 
     def run(self, jobs: Iterable[Job[T]], deadline: float, patience: float) -> list[T | None]:
@@ -170,6 +172,14 @@ class Workers:
                     if len(self._idle) < WIDTH:
                         self._idle.append(worker)
                         ending.pop_all()
+                        self._dismiss_later()
+
+    def _dismiss_later(self) -> None:
+        if self._dismissal:
+            self._dismissal.cancel()
+        self._dismissal = threading.Timer(_IDLE_SECONDS, self.close)
+        self._dismissal.daemon = True
+        self._dismissal.start()
 
 
 WORKERS = Workers()

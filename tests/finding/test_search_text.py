@@ -60,6 +60,11 @@ class SearchText(BridgeCase):
         self.assertIn("`regex`", self.call("search_text", query="a|b")["note"])
         self.assertIn("ignore_case", self.call("search_text", query="aBc")["note"])
 
+    def test_the_end_of_a_line_is_found_before_crlf_and_without_a_line_feed(self):
+        self.write({"a.txt": "C:\\run\r\n\t\t\tspace \r\n\r\nlast\t"})
+        for regex, lines in [(r"\\run$", [1]), (r"\s+$", [2, 4]), ("^$", [3]), (r"[\t\n]{3}", [2])]:
+            self.assertEqual([hit[1] for hit in self.hits(regex, regex=True)], lines, regex)
+
     def test_a_common_query_does_not_crowd_out_a_rare_one_and_the_rest_is_counted(self):
         self.write({"a.txt": "common\n" * 30, "b.txt": "common common\n" * 70, "z.txt": "rare\n"})
         found = self.call("search_text", queries=["common", "rare"], max_results=11)

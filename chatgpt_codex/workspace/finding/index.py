@@ -32,7 +32,7 @@ LARGEST_FILE = 4 << 20
 
 _FOLDER = "index"
 _DUE_FILES, _DUE_BYTES = 64, 2 << 20
-_FILES_PER_SEGMENT = 12_000
+_FILES_PER_SEGMENT = 6000
 _SMALL_SEGMENT_BYTES = 1 << 20
 _BUILD_SECONDS = 600
 
@@ -45,8 +45,8 @@ class Index:
         self._rules: Rules | None = None
         self._generation = 0
         self._segments: list[Segment] = []
-        self._homes: dict[str, tuple[Segment, range]] = {}
-        self._unindexed: set[str] = set()
+        self._unindexed: dict[str, str] = {}
+        """Each path stands for itself, so that segments can share the inventory's strings."""
         self._declined: set[str] = set()
         """Those of the unindexed files that cannot be indexed as they are."""
         self._builder: threading.Thread | None = None
@@ -98,7 +98,10 @@ class Index:
             return self._inventory.file_count() - len(self._declined) >= FEWEST_FILES
         if len(self._unindexed) - len(self._declined) >= _DUE_FILES:
             return True
-        return sum(signature.size for _, signature in self._indexable(self._unindexed - self._declined)) >= _DUE_BYTES
+        return sum(signature.size for _, signature in self._indexable(self._waiting())) >= _DUE_BYTES
+
+    def _waiting(self) -> set[str]:
+        return self._unindexed.keys() - self._declined
 
     def _indexable(self, paths: Iterable[str]) -> list[tuple[str, Signature]]:
         waiting = []
@@ -117,23 +120,25 @@ class Index:
         if changed is None:
             self._load()
         for path in changed or ():
-            segment, slots = self._homes.pop(path, (None, range(0)))
-            if segment:
-                segment.slots[slots.start : slots.stop] = [None] * len(slots)
+            for segment in self._segments:
+                segment.distrust(path)
             self._declined.discard(path)
-            (self._unindexed.add if self._inventory.signature(path) else self._unindexed.discard)(path)
+            if self._inventory.signature(path):
+                self._unindexed[path] = path
+            else:
+                self._unindexed.pop(path, None)
 
     def _load(self) -> None:
-        self._segments, self._homes, self._declined = [], {}, set()
+        self._segments, self._declined = [], set()
         files = self._inventory.files()
-        self._unindexed = set(files)
+        self._unindexed = {path: path for path in files}
         for path in _contents(self._folder):
             self._adopt(path, files)
         self._shrink()
 
     def _shrink(self) -> None:
-        """A set keeps its size when it is emptied, and would be slow to go through."""
-        self._unindexed = set(iter(self._unindexed))
+        """A dict keeps its size when it is emptied, and would be slow to go through."""
+        self._unindexed = dict(self._unindexed.items())
 
     def _adopt(self, path: Path, files: dict[str, Signature]) -> None:
         """Use a segment for those of its files that are still the same, unless it holds what is now secret."""
@@ -148,19 +153,14 @@ class Index:
         holds_secret = False
         for name, slots, signature in indexed:
             same = name in self._unindexed and files.get(name) == signature
-            segment.slots += [name if same else None] * len(slots)
-            if same:
-                self._unindexed.remove(name)
-                self._homes[name] = segment, slots
+            segment.place(self._unindexed.pop(name) if same else name, slots, same)
             holds_secret = holds_secret or (not same and rules.is_hidden(name))
         if holds_secret or not any(segment.slots):
             self._discard(segment)
 
     def _discard(self, segment: Segment) -> None:
         self._segments.remove(segment)
-        for path in filter(None, segment.slots):
-            self._homes.pop(path, None)
-            self._unindexed.add(path)
+        self._unindexed.update({path: path for path in segment.slots if path})
         _delete(segment.path)
 
     def _build(self) -> None:
@@ -175,7 +175,7 @@ class Index:
                 for segment in list(self._segments):
                     if segment.size < _SMALL_SEGMENT_BYTES or segment.slots.count(None) * 2 > len(segment.slots):
                         self._discard(segment)
-                pending = sorted(self._unindexed - self._declined)
+                pending = sorted(self._waiting())
             while pending and (done := self._build_segment(pending[:_FILES_PER_SEGMENT])):
                 del pending[:done]
             with self._lock:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 import contextlib
 import functools
@@ -22,8 +23,8 @@ from chatgpt_codex.workspace.sensitive import Rules
 from chatgpt_codex.workspace.signatures import Signature
 from chatgpt_codex.workspace.trail import Trail, split
 
-_MOST_WORDS = 80_000
-_MOST_LINES = 1_500_000
+_MOST_WORDS = 60_000
+_MOST_LINES = 1_200_000
 """These bound the worker's memory."""
 _NICENESS = 10
 
@@ -37,7 +38,7 @@ _OTHER_WORDS = _keeping(bytes(range(128, 256)) + b"\n")
 
 
 def build(root: str, files: Sequence[tuple[str, Signature]], target: Path) -> int:
-    """Index as many of `files` as fit, and say how many were dealt with; 0 if the segment could not be written."""
+    """Index as many of the sorted `files` as fit, and say how many were dealt with; 0 if nothing could be written."""
     if sys.platform != "win32":
         os.nice(_NICENESS)
     gc.disable()
@@ -103,15 +104,13 @@ class _Builder:
 
     def parts(self) -> Parts:
         words = sorted(self._lines)
-        line_starts, lines = array("I", [0]), bytearray()
+        text, word_starts = bytearray(b"\n"), array("I", [0])
+        lines, line_starts = bytearray(), array("I", [0])
         for word in words:
+            text += word + b"\n"
+            word_starts.append(len(text) - 1)
             lines += self._lines.pop(word)
             line_starts.append(len(lines))
-        return Parts(
-            json.dumps(self._files).encode(),
-            b"\n".join((b"", *words, b"")),
-            b"\n".join((b"", *filter(bytes.isascii, words), b"")).lower(),
-            array("I", itertools.accumulate((len(word) + 1 for word in words), initial=0)).tobytes(),
-            line_starts.tobytes(),
-            lines,
-        )
+        lowered = text[: word_starts[bisect.bisect_left(words, b"\x80")] + 1].lower()
+        files = json.dumps(self._files).encode()
+        return Parts(files, text, lowered, word_starts.tobytes(), line_starts.tobytes(), lines)

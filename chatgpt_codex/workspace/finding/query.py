@@ -60,7 +60,7 @@ class Query(NamedTuple):
     @property
     def _wants_returns(self) -> bool:
         """Otherwise `$` also matches before a CRLF."""
-        return "\r" in self.source or "\\r" in self.source
+        return "\r" in self.source or r"\r" in self.source.replace(r"\\", "")
 
     def _matching(self, numbers: Iterable[int], lines: list[str]) -> list[int]:
         if not in_worker() and not self.clues.effort.is_slight_on(map(len, lines)):

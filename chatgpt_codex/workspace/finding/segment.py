@@ -43,10 +43,10 @@ _LINES_WORTH_ONE_FILE = 400
 
 class Parts(NamedTuple):
     files: bytes
-    """JSON: each file's path, range of slots and signature."""
-    words: bytes
+    """JSON: each file's path, range of slots and signature, sorted by path."""
+    words: bytearray
     """Sorted, with a line feed before and after each."""
-    lowered: bytes
+    lowered: bytearray
     """The ASCII words, which come first, in lower case."""
     word_starts: bytes
     line_starts: bytes
@@ -74,8 +74,10 @@ class Segment:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._stamp = read_one(str(path))
+        self._names: list[str] = []
+        """The path of the file in each slot. They are sorted."""
         self.slots: list[str | None] = []
-        """The path of the file in each slot, while that is still as it was indexed."""
+        """The same, while the file is still as it was indexed."""
         with path.open("rb") as file:
             start = file.read(len(MAGIC) + _CHECK.size)
             check = 0
@@ -88,11 +90,21 @@ class Segment:
             ends = list(itertools.accumulate(_LENGTHS.unpack(file.read(_LENGTHS.size)), initial=file.tell()))
         self._parts = dict(zip(Parts._fields, map(slice, ends, ends[1:])))
 
-    def files(self) -> Iterator[tuple[str, range, Signature]]:
+    def files(self) -> Iterator[tuple[str, int, Signature]]:
+        """Each file's path, number of slots and signature."""
         with self._mapped() as data:
             files = json.loads(data[self._parts["files"]])
         for path, first, end, *signature in files:
-            yield path, range(first, end), Signature(*signature)
+            yield path, end - first, Signature(*signature)
+
+    def place(self, path: str, slots: int, trusted: bool) -> None:
+        """Call this for each of `files` in turn."""
+        self._names += [path] * slots
+        self.slots += [path if trusted else None] * slots
+
+    def distrust(self, path: str) -> None:
+        start, end = bisect.bisect_left(self._names, path), bisect.bisect_right(self._names, path)
+        self.slots[start:end] = [None] * (end - start)
 
     def answer(self, query: Query) -> Answer:
         required, folded = query.clues.required, query.clues.folded
