@@ -61,10 +61,12 @@ def _state_folder(state: State) -> Finding:
     if state.store.path.exists():
         try:
             verdict = state.store.rows("PRAGMA quick_check(1)")[0][0]
+        except BridgeError as error:
+            return Finding("state", "failed", error.message)
         except sqlite3.DatabaseError as error:
             verdict = error
         if verdict != "ok":
-            return Finding("state", "failed", phrase("check.store_damaged", path=state.store.path, reason=verdict))
+            return Finding("state", "failed", phrase("state.damaged", file=state.store.path.name, reason=verdict))
     return Finding("state", "ok", str(state.home))
 
 

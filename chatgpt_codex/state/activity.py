@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.store import Store
 
 KEPT_CALLS = 100_000
@@ -55,7 +56,7 @@ class Activity:
             if not entries:
                 return
             # On a full disk the calls go on, and only the terminal shows them.
-            with contextlib.suppress(OSError, sqlite3.OperationalError):
+            with contextlib.suppress(BridgeError, OSError, sqlite3.OperationalError):
                 self._store.require("activity", _TABLES)
                 with self._store.transaction() as database:
                     database.executemany("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", entries)

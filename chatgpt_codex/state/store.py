@@ -89,12 +89,19 @@ class Store:
             with locked(private_folder(self.path.parent) / (self.path.name + ".lock")):
                 if not self.path.exists():
                     os.close(open_private(self.path, os.O_WRONLY))
-                database = sqlite3.connect(
-                    self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-                )
-                database.row_factory = sqlite3.Row
-                database.execute("PRAGMA synchronous = NORMAL")
-                database.execute("PRAGMA journal_mode = WAL")
-                database.execute("CREATE TABLE IF NOT EXISTS formats (area TEXT PRIMARY KEY, version INTEGER NOT NULL)")
-            self._connection = database
+                self._connection = self._open()
         return self._connection
+
+    def _open(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        database.row_factory = sqlite3.Row
+        try:
+            database.execute("PRAGMA synchronous = NORMAL")
+            database.execute("PRAGMA journal_mode = WAL")
+            database.execute("CREATE TABLE IF NOT EXISTS formats (area TEXT PRIMARY KEY, version INTEGER NOT NULL)")
+        except sqlite3.DatabaseError as error:
+            database.close()
+            if isinstance(error, sqlite3.OperationalError):
+                raise
+            raise BridgeError("store_damaged", phrase("state.damaged", file=self.path.name, reason=error)) from error
+        return database

@@ -60,7 +60,7 @@ class Tool:
         for name, default in defaults.items():
             if default:
                 properties[name]["default"] = default
-        properties["workspace"] = {"type": "string", "description": "Registered workspace name."}
+        properties["workspace"] = {"type": "string", "description": "Default: this chat's."}
         return object_schema(properties, set(names) - set(defaults), closed=True)
 
     @functools.cached_property

@@ -1,5 +1,7 @@
+import contextlib
 import json
 import socket
+import sqlite3
 from pathlib import Path
 
 from support import BridgeCase
@@ -23,6 +25,17 @@ class FailureTest(BridgeCase):
         for folder in (self.home, self.scratch, Path(self.scratch.anchor)):
             self.assertIn("is not shared", self.one_line(*serve, folder))
         self.assertIn("own state", self.one_line(*serve, self.state))
+
+    def test_a_damaged_or_newer_store_is_named_and_left_as_it_is(self):
+        self.cli("log")
+        store = self.state / "state.sqlite"
+        with contextlib.closing(sqlite3.connect(store)) as database, database:
+            database.execute("UPDATE formats SET version = version + 1")
+        self.assertIn("newer", self.one_line("log"))
+        store.write_bytes(b"not a database" * 100)
+        self.assertIn("state.sqlite is damaged", self.one_line("log"))
+        self.assertIn("state.sqlite is damaged", self.cli("doctor", expect=1).stdout)
+        self.assertEqual(store.read_bytes(), b"not a database" * 100)
 
     def test_bad_arguments_are_one_line(self):
         self.assertIn("--ttl-minutes", self.one_line("channel", "renew", "--ttl-minutes", "nan", expect=2))
