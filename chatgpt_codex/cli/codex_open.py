@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
-from chatgpt_codex.cli.codex_runs import attach, references, run_conversation, run_conversations, run_limits
+from chatgpt_codex.cli.codex_runs import attach, limits, references, run_conversation, run_conversations, run_limits
 from chatgpt_codex.cli.codex_shared import here, mention_missing_codex, project_of, query_of
 from chatgpt_codex.cli.session import Session
 from chatgpt_codex.codex import skills
 from chatgpt_codex.codex.binary import require_codex
-from chatgpt_codex.codex.conversations import Conversation, conversations
+from chatgpt_codex.codex.conversations import Conversation, conversations, is_bridges
 from chatgpt_codex.codex.intent import best_fits, is_id, topic_of
 from chatgpt_codex.codex.launch import Launch
 from chatgpt_codex.codex.project import Project
@@ -134,6 +134,8 @@ def _launch(session: Session, plan: Launch, conversation: Conversation | None) -
         if conversation.run_id:
             plan = plan._replace(limits=run_limits(session.state, conversation.run_id))
             holding = attach(session.state, conversation.run_id)
+        elif is_bridges(session.state.store, conversation.id):
+            plan = plan._replace(limits=limits(session.state, project_of(session), plan.folder))
         session.warn(phrase("lanes.resuming", title=conversation.title, folder=plan.folder))
     for line in _additions(plan):
         session.warn(line)

@@ -15,6 +15,7 @@ from chatgpt_codex.codex.words import searchable
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.planner.ledger import Ledger
+from chatgpt_codex.planner.overview import keyboard_lock
 from chatgpt_codex.planner.records import Run, Step
 from chatgpt_codex.state.files import locked
 from chatgpt_codex.state.home import State
@@ -45,7 +46,7 @@ def run_conversation(state: State, record_id: str) -> Conversation:
 def attach(state: State, run_id: str) -> contextlib.ExitStack:
     """Keep the planner from finishing the run, and so removing its worktree, until the result is closed."""
     with contextlib.ExitStack() as holding:
-        if not holding.enter_context(locked(state.folder("codex") / f"{run_id}.lock", wait=False)):
+        if not holding.enter_context(locked(keyboard_lock(state, run_id), wait=False)):
             raise BridgeError("conflict", phrase("codex.thread_busy"))
         if state.is_serving() and any(step.live for step in Ledger(state.store).steps(run_id)):
             raise BridgeError("conflict", phrase("lanes.run_working", run=run_id))
@@ -54,13 +55,18 @@ def attach(state: State, run_id: str) -> contextlib.ExitStack:
 
 def run_limits(state: State, run_id: str) -> list[str]:
     """A chat wrote this thread and will read it again, so it stays as confined at the keyboard as it was."""
+    run = Ledger(state.store).run(run_id)
+    return limits(state, Project(Path(run.root), run.workspace), Path(run.worktree or run.root))
+
+
+def limits(state: State, project: Project, folder: Path) -> list[str]:
+    """The options without which Codex cannot resume a thread that the bridge began."""
     from chatgpt_codex.codex.profile import Profile
     from chatgpt_codex.commands.confinement import confine
     from chatgpt_codex.workspace.tools import WorkspaceTools
 
-    run = Ledger(state.store).run(run_id)
-    with contextlib.closing(WorkspaceTools(state, run.workspace, Path(run.root))) as workspace:
-        return Profile(confine(state, workspace, Path(run.worktree or run.root))).options(require_codex(state))
+    with contextlib.closing(WorkspaceTools(state, project.workspace, project.root)) as workspace:
+        return Profile(confine(state, workspace, folder)).options(require_codex(state))
 
 
 def references(state: State, project: Project, folder: Path, query: str) -> list[Reference]:

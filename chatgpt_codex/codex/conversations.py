@@ -74,6 +74,11 @@ def conversations(store: Store, root: Path) -> list[Conversation]:
     return sorted(found, key=lambda conversation: conversation.updated, reverse=True)
 
 
+def is_bridges(store: Store, thread_id: str) -> bool:
+    """Whether a program began it, and not the owner. Call `conversations` first."""
+    return store.row("SELECT 1 FROM conversations WHERE id = ? AND folder = ''", (thread_id,)) is not None
+
+
 def title_of(prompt: str) -> str:
     return " ".join(prompt[: _TITLE_CHARACTERS * 4].split())[:_TITLE_CHARACTERS]
 

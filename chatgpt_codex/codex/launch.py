@@ -22,7 +22,7 @@ class Launch(NamedTuple):
     skills: Sequence[Skill] = ()
     passed_on: Sequence[str] = ()
     limits: Sequence[str] = ()
-    """The options that keep a planner run's thread confined."""
+    """The options that keep a run's or an agent's thread confined."""
 
     def resuming(self, conversation: Conversation) -> Launch:
         folder = Path(conversation.folder)

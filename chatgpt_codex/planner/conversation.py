@@ -12,6 +12,7 @@ from chatgpt_codex.codex.profile import Profile
 from chatgpt_codex.codex.review import Target
 from chatgpt_codex.codex.turn import Outcome, Turn
 from chatgpt_codex.commands.confinement import Confinement
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.planner.progress import Progress
 from chatgpt_codex.planner.prompts import INSTRUCTIONS, prompt_for
 from chatgpt_codex.planner.records import Finding, Usage
@@ -57,7 +58,11 @@ class Conversation:
             if self._turn is None:
                 self._early_words.append(words)
                 return
-        self._turn.steer(words)
+        try:
+            self._turn.steer(words)
+        except BridgeError as error:
+            message = "Codex hears nothing in a review, or once its turn is over. Call wait_step, then submit a task."
+            raise BridgeError("conflict", message) from error
 
     def _start(self, thread: Thread, review: bool) -> Turn:
         progress = self._progress

@@ -10,6 +10,7 @@ from chatgpt_codex.codex.evidence import Evidence
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.planner.ledger import Ledger
+from chatgpt_codex.planner.overview import keyboard_lock
 from chatgpt_codex.planner.prompts import answer_to
 from chatgpt_codex.planner.records import Decider, Ending, Gate, GateState, Landing, Run, Step
 from chatgpt_codex.planner.sites import site_of
@@ -57,7 +58,7 @@ class Decisions:
             if run.landing and run.state == _ENDED_BY[ending]:
                 return run.landing
             self.require_idle(run, decided=ending != "discard")
-            with locked(self._state.folder("codex") / f"{run.id}.lock", wait=False) as free:
+            with locked(keyboard_lock(self._state, run.id), wait=False) as free:
                 if not free:
                     raise BridgeError("busy", phrase("runs.connected"))
                 landing = self._land(run, ending, author)
@@ -78,7 +79,8 @@ class Decisions:
             raise BridgeError("conflict", phrase("runs.finished", state=run.state))
         for step in self._ledger.steps(run.id)[-1:]:
             if step.live:
-                raise BridgeError("conflict", phrase("runs.at_work", step=step.id))
+                key = "runs.at_work" if self._state.is_serving() else "runs.needs_bridge"
+                raise BridgeError("conflict", phrase(key, step=step.id))
             if decided and step.outcome.get("unaudited"):
                 raise BridgeError("conflict", phrase("runs.unaudited", step=step.id))
             if decided and (gates := self._ledger.open_gates(step.id)):
@@ -134,7 +136,8 @@ class Decisions:
             for step in self._ledger.steps(run.id):
                 Evidence(self._state, step.id).remove()
             self._ledger.forget(run.id)
-            self._lock_of(run).unlink(missing_ok=True)
+            for lock in (self._lock_of(run), keyboard_lock(self._state, run.id)):
+                lock.unlink(missing_ok=True)
 
     def _lock_of(self, run: Run) -> Path:
         return self._state.folder("runs") / f"{run.id}.lock"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from chatgpt_codex.planner.ledger import Ledger
 from chatgpt_codex.planner.records import Gate, Run, Step
 from chatgpt_codex.planner.states import Cause
@@ -13,6 +15,11 @@ def current_steps(state: State, run: Run) -> list[Step]:
     if steps and steps[-1].dies_with_bridge and not state.is_serving():
         steps[-1] = steps[-1]._replace(cause=Cause.BRIDGE_STOPPED)
     return steps
+
+
+def keyboard_lock(state: State, run_id: str) -> Path:
+    """Held while the owner works in a run with `codex connect`."""
+    return state.folder("runs") / f"{run_id}.keyboard.lock"
 
 
 def waiting_gates(state: State) -> list[Gate]:

@@ -104,11 +104,13 @@ class Snapshots:
         rules = self._copy.rules()
         return [found for found in self._differences(old, new) if not rules.is_hidden(found.path)]
 
-    def diff(self, old: str, new: str) -> bytes:
+    def diff(self, old: str, new: str) -> tuple[list[str], bytes]:
+        """The files that differ, and the patch."""
+        paths = [found.path for found in self._differences(old, new)]
         # The owner may have declared a file secret since it was copied.
-        rules = self._copy.rules()
-        hidden = [f":(exclude,literal){d.path}" for d in self._differences(old, new) if rules.is_hidden(d.path)]
-        return self._git("diff-tree", "--patch", "--no-renames", old, new, "--", *hidden)
+        hidden = set(filter(self._copy.rules().is_hidden, paths))
+        files, left_out = [path for path in paths if path not in hidden], (f":(exclude,literal){p}" for p in hidden)
+        return files, self._git("diff-tree", "--patch", "--no-renames", old, new, "--", *left_out) if files else b""
 
     def restore(self, tree: str, paths: Sequence[str] | None = None) -> None:
         """Make `paths` in the worktree, by default all, what they were in `tree`.

@@ -75,9 +75,7 @@ class Worktree:
 
     def changes(self, step: Step) -> Changes:
         now = self._snapshots.take()
-        files = [found.path for found in self._snapshots.compare(step.marks[0], now.tree)]
-        diff = self._snapshots.diff(step.marks[0], now.tree) if files else b""
-        return Changes(files, diff, _left_out(now.left_out))
+        return Changes(*self._snapshots.diff(step.marks[0], now.tree), _left_out(now.left_out))
 
     def undo(self, step: Step, paths: Sequence[str]) -> Changes:
         self._snapshots.restore(step.marks[0], paths)

@@ -75,6 +75,12 @@ class Terminal(CodexCase):
         self.see("ANSWER-2")
         self.leave()
 
+    def test_an_agents_conversation_opens_by_its_id(self):
+        self.model.play(scripted.say("ANSWER-1"))
+        self.launch("resume", self.cli_json("codex", "agent", "run", "planner", "plan it")["thread_id"])
+        self.see("ANSWER-1", "Enter")
+        self.leave()
+
     def test_connect_carries_on_a_planner_run_in_its_worktree(self):
         self.model.play(scripted.patch("*** Add File: b.txt\n+b"), scripted.say("ANSWER-1"))
         checks = [{"name": "lint", "command": "echo LINT-OUTPUT; exit 1"}]

@@ -162,6 +162,7 @@ class EveryState(OfficialClientCase):
         self.bridge.kill()
         wait_until(lambda: not self.codex_processes())
         self.assertEqual(self.cli_json("runs", "show", step["run_id"])["steps"][-1]["state"], "failed_bridge")
+        self.assertIn("chatgpt-codex serve", self.cli("runs", "finish", step["run_id"], "apply", expect=1).stderr)
         self.serve("--port", self.bridge.port)
         self.connect()
         self.assert_state(self.look(step), "failed_bridge", "bridge_stopped", retryable=True)
