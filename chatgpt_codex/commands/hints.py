@@ -18,7 +18,8 @@ from chatgpt_codex.workspace.sensitive import Rules, is_git_data
 _NO_NETWORK = re.compile(
     r"(?i)network is unreachable|could ?n.t (?:resolve|connect)|failure in name resolution|name or service not known"
     r"|nodename nor servname|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dns error|failed to lookup address|UnknownHostException"
-    r"|unable to resolve host|dial (?:tcp|udp)|failed to connect to|socket.{0,200}\n?.{0,60}operation not permitted"
+    r"|unable to resolve host|dial (?:tcp|udp)|failed to connect to"
+    r"|socket(?:.{0,200}\n){0,2}.{0,200}operation not permitted"
 )
 _REFUSED_LOCALLY = re.compile(r"(?i)connection refused|ECONNREFUSED|(?:connect to|dial tcp) (?:localhost|127\.0\.0\.1)")
 _DENIED = re.compile(
