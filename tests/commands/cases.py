@@ -1,6 +1,7 @@
 """Commands that mean the same to every shell, and a process tree whose death can be seen from any namespace."""
 
 import json
+import os
 import sys
 
 from chatgpt_codex.state.files import locked
@@ -40,6 +41,8 @@ class CommandCase(BridgeCase):
     def setUp(self):
         super().setUp()
         self._scripts = 0
+        # The sandbox shows what is on PATH, and these tests run this interpreter in it.
+        self.env["PATH"] += os.pathsep + os.path.dirname(sys.executable)
         if sys.platform != "linux":
             self.env["CHATGPT_CODEX_SANDBOX"] = "none" if WINDOWS else ""
             self.cli("authorize", "--accept", "unconfined", "loopback")
