@@ -77,7 +77,7 @@ def run(session: Session) -> None:
         "thread_id": runner.thread_id,
         "resumed": runner.resumed,
         "answer": outcome.message,
-        "usage": outcome.usage._asdict(),
+        "usage": outcome.usage,
         **changes._asdict(),
         "files": _files(session, runner.run_id),
     }

@@ -36,14 +36,14 @@ def repository_of(session: Session) -> Project:
 
 
 def review_data(outcome: Outcome) -> dict[str, object]:
-    return {"summary": outcome.message, "findings": [finding._asdict() for finding in outcome.findings]}
+    return {"summary": outcome.message, "findings": outcome.findings}
 
 
 def review_lines(outcome: Outcome) -> Iterator[str]:
     for finding in outcome.findings:
-        priority = "?" if finding.priority is None else finding.priority
-        yield f"{finding.path}:{finding.line}: [P{priority}] {finding.title}"
-        yield textwrap.indent(finding.body, "    ") + "\n"
+        priority = "?" if finding["priority"] is None else finding["priority"]
+        yield f"{finding['file']}:{finding['line']}: [P{priority}] {finding['title']}"
+        yield textwrap.indent(finding["body"], "    ") + "\n"
     yield outcome.message
     yield phrase("lanes.findings", count=len(outcome.findings))
 

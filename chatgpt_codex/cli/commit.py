@@ -13,8 +13,8 @@ from chatgpt_codex.i18n import phrase
 if TYPE_CHECKING:
     from chatgpt_codex.codex.agents import Agent
     from chatgpt_codex.codex.desk import Desk
-    from chatgpt_codex.codex.turn import Outcome
 
+_SERIOUS = 1
 _REVIEW = "Review the staged change, and nothing that is unstaged or untracked. Give prioritized findings.\n"
 
 
@@ -30,7 +30,7 @@ def _commit(session: Session) -> int:
     from chatgpt_codex.cli.codex_shared import working
     from chatgpt_codex.codex.agents import find_agent
     from chatgpt_codex.codex.binary import require_codex
-    from chatgpt_codex.codex.review import Target
+    from chatgpt_codex.codex.review import Target, priorities
     from chatgpt_codex.codex.staged import read_staged
 
     require_codex(session.state)
@@ -41,7 +41,7 @@ def _commit(session: Session) -> int:
     description = staged.description()
     with working(session, project) as desk:
         review = desk.review(Target("custom", _REVIEW + description))
-        stopped = not args.force and _is_serious(review)
+        stopped = not args.force and any(p <= _SERIOUS for p in priorities(review.message, review.findings))
         if not args.json:
             session.report(None, review_lines(review))
         message = None if stopped else args.message or _draft(desk, agent, description)
@@ -52,11 +52,6 @@ def _commit(session: Session) -> int:
     if stopped:
         session.warn(phrase("lanes.serious_findings"))
     return int(stopped)
-
-
-def _is_serious(review: Outcome) -> bool:
-    # A model that ignores the review's format leaves its findings in the summary.
-    return any(finding.serious for finding in review.findings) or "[P0]" in review.message or "[P1]" in review.message
 
 
 def _draft(desk: Desk, agent: Agent, description: str) -> str:

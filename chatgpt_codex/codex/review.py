@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from chatgpt_codex.codex.results import Finding
 
 _TARGET_FIELDS = {"baseBranch": "branch", "commit": "sha", "custom": "instructions"}
 _HEADING = re.compile(r"^(?:Full review comments|Review comment):$", re.MULTILINE)
 _FINDING = re.compile(r"^- (.*) — (.+):(\d+)-(\d+)$", re.MULTILINE)
-_TAG = re.compile(r"\s*\[P(\d)\]\s*")
+_TAG = re.compile(r"\[P(\d)\]\s*")
 
 
 class Target(NamedTuple):
@@ -25,22 +28,6 @@ class Target(NamedTuple):
         return {"type": self.kind, field: self.value} if field else {"type": self.kind}
 
 
-class Finding(NamedTuple):
-    path: str
-    """Relative to the reviewed folder, if it lies inside."""
-    line: int
-    end_line: int
-    priority: int | None
-    """From 0, the most serious, to 3."""
-    title: str
-    body: str
-
-    @property
-    def serious(self) -> bool:
-        """One without a priority may be."""
-        return self.priority in (None, 0, 1)
-
-
 def parse_review(prose: str, draft: str, root: Path) -> tuple[str, list[Finding]]:
     """The summary and the findings, most serious first.
 
@@ -49,17 +36,27 @@ def parse_review(prose: str, draft: str, root: Path) -> tuple[str, list[Finding]
     """
     summary, *lists = _HEADING.split(prose, maxsplit=1)
     parts = _FINDING.split("".join(lists))[1:]
-    priorities = _priorities(draft)
+    drafted = _drafted_priorities(draft)
     findings = []
     for title, path, start, end, body in zip(*[iter(parts)] * 5):
-        tag = _TAG.match(title)
-        priority, bare = (int(tag[1]), title[tag.end() :]) if tag else (priorities.get(title), title)
-        body = textwrap.dedent(body).strip()
-        findings.append(Finding(_relative(Path(path), root), int(start), int(end), priority, bare, body))
-    return summary.strip(), sorted(findings, key=lambda found: (found.priority or 0, found.path, found.line))
+        tag = _TAG.match(title.lstrip())
+        priority, bare = (int(tag[1]), tag.string[tag.end() :]) if tag else (drafted.get(title), title)
+        file, body = _relative(Path(path), root), textwrap.dedent(body).strip()
+        findings.append(
+            Finding(file=file, line=int(start), end_line=int(end), priority=priority, title=bare, body=body)
+        )
+    return summary.strip(), sorted(findings, key=lambda found: (found["priority"] or 0, found["file"], found["line"]))
 
 
-def _priorities(draft: str) -> dict[str, int]:
+def priorities(summary: str, findings: Sequence[Finding]) -> list[int]:
+    """One for each finding; one that has none may be the most serious.
+
+    A model that ignores the review's format leaves its findings in the summary.
+    """
+    return [*(found["priority"] or 0 for found in findings), *map(int, _TAG.findall(summary))]
+
+
+def _drafted_priorities(draft: str) -> dict[str, int]:
     try:
         return {found["title"]: found.get("priority") for found in json.loads(draft)["findings"]}
     except (ValueError, LookupError, TypeError):

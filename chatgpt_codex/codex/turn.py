@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from chatgpt_codex.codex.events import AUTOMATIC_ANSWERS, Event, Request, event_of, paths_of, request_of
 from chatgpt_codex.codex.failures import failure, turn_failure
-from chatgpt_codex.codex.review import Finding, parse_review
+from chatgpt_codex.codex.results import Finding, Usage, total
+from chatgpt_codex.codex.review import parse_review
 from chatgpt_codex.codex.rpc import AppServer, Json
 from chatgpt_codex.errors import BridgeError
 
@@ -20,12 +21,6 @@ _INTERRUPT_SECONDS = 5
 _WAKE: Json = {"method": "wake", "params": {}}
 _METHOD_NOT_FOUND = -32601
 _NO_REVIEW = "Reviewer failed to output a response."
-
-
-class Usage(NamedTuple):
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    output_tokens: int = 0
 
 
 class Outcome(NamedTuple):
@@ -51,7 +46,7 @@ class Turn:
         self._interrupt_wanted = False
         self._paths: dict[str, list[str]] = {}
         self._message = self._draft = self._review = ""
-        self._usage = Usage()
+        self._usage = total()
         self._trouble: BridgeError | None = None
         """The provider's last error, until it answers again."""
 
@@ -133,8 +128,8 @@ class Turn:
             self._note_item(params["item"], method == "item/completed")
         elif method == "thread/tokenUsage/updated":
             last = params["tokenUsage"]["last"]
-            added = (last["inputTokens"], last["cachedInputTokens"], last["outputTokens"])
-            self._usage = Usage(*map(sum, zip(self._usage, added)))
+            read, cached, said = last["inputTokens"], last["cachedInputTokens"], last["outputTokens"]
+            self._usage = total(self._usage, Usage(input_tokens=read, cached_input_tokens=cached, output_tokens=said))
         elif method == "error":
             self._trouble = turn_failure(params["error"])
             if params["willRetry"]:

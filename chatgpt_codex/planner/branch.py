@@ -36,6 +36,8 @@ class Branch:
         if filtered := self._filtered(changed):
             raise BridgeError("conflict", phrase("runs.filtered", paths=", ".join(sorted(filtered))))
         self._git.run("read-tree", self._run.head, env=self._env)
+        if nested := self._in_submodules(changed):
+            raise BridgeError("conflict", phrase("runs.in_submodule", paths=", ".join(nested)))
         commit = self._run.head
         if earlier := sorted(set(uncommitted) - self._filtered(uncommitted)):
             commit = self._commit(commit, earlier, "Uncommitted work from before the run")
@@ -53,6 +55,11 @@ class Branch:
         fields = split_paths(self._git.run("check-attr", "-z", "--stdin", "filter", env=env, stdin=listed))
         named = (path for path, value in zip(fields[::3], fields[2::3]) if value not in ("unspecified", "unset"))
         return {path.removeprefix(self._prefix) for path in named}
+
+    def _in_submodules(self, paths: Sequence[str]) -> list[str]:
+        entries = split_paths(self._git.run("ls-tree", "-r", "-z", self._run.head))
+        submodules = tuple(entry.partition("\t")[2] + "/" for entry in entries if entry.startswith("160000"))
+        return [path for path in paths if path.startswith(submodules)]
 
     def _commit(self, parent: str, paths: Sequence[str], message: str) -> str:
         present = {path for path in paths if is_file(self._copy, path)}

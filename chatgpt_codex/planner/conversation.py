@@ -9,13 +9,13 @@ from collections.abc import Callable
 from chatgpt_codex.codex.client import Thread, open_thread
 from chatgpt_codex.codex.events import Event, Request
 from chatgpt_codex.codex.profile import Profile
-from chatgpt_codex.codex.review import Target
+from chatgpt_codex.codex.results import total
+from chatgpt_codex.codex.review import Target, priorities
 from chatgpt_codex.codex.turn import Outcome, Turn
 from chatgpt_codex.commands.confinement import Confinement
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.planner.progress import Progress
 from chatgpt_codex.planner.prompts import INSTRUCTIONS, prompt_for
-from chatgpt_codex.planner.records import Finding, Usage
 from chatgpt_codex.planner.states import Cause, StepEnded
 from chatgpt_codex.state.home import State
 
@@ -29,21 +29,21 @@ class Conversation:
     def __init__(self, state: State, progress: Progress) -> None:
         self._state = state
         self._progress = progress
+        self._is_review = progress.step.task.profile == "codex-review"
         self._lock = threading.Lock()
         self._turn: Turn | None = None
         self._early_words: list[str] = []
         self._last_tool: Event | None = None
 
     def hold(self, confinement: Confinement, before_turn: Callable[[], None]) -> None:
-        review = self._progress.step.task.profile == "codex-review"
         self._progress.show("Starting Codex.")
-        profile = Profile(confinement, INSTRUCTIONS, writable=not review, attended=not review)
+        profile = Profile(confinement, INSTRUCTIONS, writable=not self._is_review, attended=not self._is_review)
         resume = self._progress.run.thread_id
         with open_thread(self._state, profile, resume) as thread:
             if resume not in ("", thread.id):
                 self._progress.warn("Codex no longer had this run's thread, so it began without the earlier steps.")
             before_turn()
-            turn = self._start(thread, review)
+            turn = self._start(thread)
             with self._progress.stoppable(turn.interrupt):
                 outcome, question = self._follow(turn)
         self._record(outcome)
@@ -64,15 +64,17 @@ class Conversation:
             message = "Codex hears nothing in a review, or once its turn is over. Call wait_step, then submit a task."
             raise BridgeError("conflict", message) from error
 
-    def _start(self, thread: Thread, review: bool) -> Turn:
+    def _start(self, thread: Thread) -> Turn:
         progress = self._progress
         progress.check()
         with self._lock:
             prompt = "\n\n".join([prompt_for(progress.run, progress.step), *self._early_words])
             progress.log("prompt", prompt)
             progress.show("Thinking.")
-            turn = thread.review(Target("custom", prompt), self._watch) if review else thread.start(prompt, self._watch)
-            self._turn = turn
+            if self._is_review:
+                turn = self._turn = thread.review(Target("custom", prompt), self._watch)
+            else:
+                turn = self._turn = thread.start(prompt, self._watch)
         # Before its first turn, a thread cannot be resumed.
         progress.keep_run(progress.run._replace(thread_id=thread.id))
         return turn
@@ -123,25 +125,13 @@ class Conversation:
     def _record(self, outcome: Outcome) -> None:
         progress, known = self._progress, self._progress.outcome
         known["summary"] = progress.mask(outcome.message)
-        spent = known.get("usage", Usage(input_tokens=0, cached_input_tokens=0, output_tokens=0))
-        known["usage"] = Usage(
-            input_tokens=spent["input_tokens"] + outcome.usage.input_tokens,
-            cached_input_tokens=spent["cached_input_tokens"] + outcome.usage.cached_input_tokens,
-            output_tokens=spent["output_tokens"] + outcome.usage.output_tokens,
-        )
+        known["usage"] = total(known.get("usage", total()), outcome.usage)
         known["findings"] = [
-            Finding(
-                file=found.path,
-                line=found.line,
-                end_line=found.end_line,
-                priority=found.priority,
-                title=progress.mask(found.title),
-                body=progress.mask(found.body),
-            )
+            {**found, "title": progress.mask(found["title"]), "body": progress.mask(found["body"])}
             for found in outcome.findings
         ]
-        if outcome.findings:
-            progress.warn(f"The review has findings: {len(outcome.findings)}.")
+        if self._is_review and (count := len(priorities(outcome.message, outcome.findings))):
+            progress.warn(f"The review has findings: {count}.")
         last = self._last_tool
         # `completed` means only that the model stopped. Validations, where there are any, judge better than this.
         if last and not last.ok and not progress.step.task.validations:

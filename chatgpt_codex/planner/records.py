@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, Optional, TypedDict
 
+from chatgpt_codex.codex.results import Finding, Usage
 from chatgpt_codex.planner.states import LIVE_CAUSES, TRANSITIONS, Cause, StepState
 from chatgpt_codex.state.config import Config
 from chatgpt_codex.state.workspaces import root_of
@@ -44,21 +45,6 @@ class Check(Verdict):
     output: str
     """The end of the output; the artifact holds the rest."""
     artifact_id: str
-
-
-class Finding(TypedDict):
-    file: str
-    line: int
-    end_line: int
-    priority: Optional[int]
-    title: str
-    body: str
-
-
-class Usage(TypedDict):
-    input_tokens: int
-    cached_input_tokens: int
-    output_tokens: int
 
 
 class Outcome(TypedDict, total=False):

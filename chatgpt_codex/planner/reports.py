@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TypedDict
 
+from chatgpt_codex.codex.results import Finding
 from chatgpt_codex.planner.ledger import Ledger
-from chatgpt_codex.planner.records import Decider, Finding, Gate, GateKind, GateState, Run, RunState, Step, Verdict
+from chatgpt_codex.planner.records import Decider, Gate, GateKind, GateState, Run, RunState, Step, Verdict
 from chatgpt_codex.planner.states import DECISIONS, TRANSITIONS, StepState
 from chatgpt_codex.state.config import format_time
 from chatgpt_codex.workspace.text import show

@@ -6,9 +6,10 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Optional, TypedDict
 
+from chatgpt_codex.codex.results import Usage
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.planner.ledger import Ledger
-from chatgpt_codex.planner.records import Check, Ending, Landing, Profile, Step, Task, Usage, Validation
+from chatgpt_codex.planner.records import Check, Ending, Landing, Profile, Step, Task, Validation
 from chatgpt_codex.planner.reports import GateReport, RunReport, StepReport, gate_report, run_report, step_report
 from chatgpt_codex.state.config import format_time
 from chatgpt_codex.state.effects import Effect

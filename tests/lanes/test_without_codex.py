@@ -4,7 +4,7 @@ import os
 from unittest import mock
 
 from chatgpt_codex.codex.binary import require_codex
-from chatgpt_codex.codex.review import parse_review
+from chatgpt_codex.codex.review import parse_review, priorities
 from chatgpt_codex.state.home import State
 from lanes.history import HistoryCase
 from support import write_tree
@@ -67,7 +67,7 @@ class Findings(HistoryCase):
     def test_a_streamed_review_is_read_from_its_prose_and_an_untagged_finding_is_serious(self):
         prose = f"Sum.\n\nReview comment:\n\n- Leak — {self.project / 'a b.py'}:3-5\n  One\n  - two — x.py:1-1\n"
         summary, [finding] = parse_review(prose, "", self.project)
-        self.assertEqual((summary, finding), ("Sum.", ("a b.py", 3, 5, None, "Leak", "One\n- two — x.py:1-1")))
-        self.assertTrue(finding.serious)
+        self.assertEqual((summary, *finding.values()), ("Sum.", "a b.py", 3, 5, None, "Leak", "One\n- two — x.py:1-1"))
+        self.assertEqual(priorities(summary, [finding]), [0])
         draft = '{"findings": [{"title": "Leak", "priority": 3}]}'
-        self.assertFalse(parse_review(prose, draft, self.project)[1][0].serious)
+        self.assertEqual(priorities(*parse_review(prose, draft, self.project)), [3])

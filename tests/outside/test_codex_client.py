@@ -12,7 +12,7 @@ from unittest import mock
 from chatgpt_codex.codex import scripted
 from chatgpt_codex.codex.client import open_thread
 from chatgpt_codex.codex.profile import Profile
-from chatgpt_codex.codex.review import Finding, Target
+from chatgpt_codex.codex.review import Target
 from chatgpt_codex.commands.confinement import confine
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.home import State
@@ -24,6 +24,10 @@ from support.codex import CodexCase
 
 def later():
     return time.monotonic() + 120
+
+
+def usage(read, said):
+    return {"input_tokens": read, "cached_input_tokens": 0, "output_tokens": said}
 
 
 class ClientCase(CodexCase):
@@ -56,11 +60,11 @@ class Turns(ClientCase):
         events = []
         with self.thread() as thread:
             outcome = thread.start("remember the walrus", events.append).wait(later())
-        self.assertEqual(outcome, ("completed", "Ok", (), (300, 0, 30), None))
+        self.assertEqual(outcome, ("completed", "Ok", (), usage(300, 30), None))
         self.assertEqual([event.kind for event in events], ["running", "ran", "edited", "said"])
         self.assertEqual(events[1][2:], (False, "hi\n", 3))
         with self.thread(resume=thread.id) as again:
-            self.assertEqual(again.start("and now").wait(later()).usage, (100, 0, 10))
+            self.assertEqual(again.start("and now").wait(later()).usage, usage(100, 10))
             with self.assertRaises(BridgeError) as busy, self.thread(resume=thread.id):
                 pass
         self.assertIn("walrus", self.heard())
@@ -71,8 +75,11 @@ class Turns(ClientCase):
         self.model.play(scripted.review((path, 7, 2, "Slow"), (path, 1, 0, "Wrong — badly"), summary="Two."))
         with self.thread(writable=False) as thread:
             outcome = thread.review(Target()).wait(later())
-        wrong = Finding("a.txt", 1, 1, 0, "Wrong — badly", "About: Wrong — badly")
-        self.assertEqual(outcome[:3], ("completed", "Two.", [wrong, Finding("a.txt", 7, 7, 2, "Slow", "About: Slow")]))
+        self.assertEqual(outcome[:2], ("completed", "Two."))
+        self.assertEqual(
+            [tuple(finding.values()) for finding in outcome.findings],
+            [("a.txt", 1, 1, 0, "Wrong — badly", "About: Wrong — badly"), ("a.txt", 7, 7, 2, "Slow", "About: Slow")],
+        )
 
     def test_every_message_sent_is_valid_under_the_schema_that_codex_generates(self):
         messages = []

@@ -80,7 +80,7 @@ class Reviews(ProjectCase):
         self.model.play(self.findings(2, 1), self.findings(3), self.findings())
         self.assertRegex(self.cli("codex", "review").stdout, r"(?s)^a.txt:1: \[P1\] Off by one.*\[P2\].*Findings: 2")
         [finding] = self.cli_json("codex", "review", "--base", "main")["findings"]
-        self.assertEqual((finding["path"], finding["line"], finding["priority"]), ("a.txt", 1, 3))
+        self.assertEqual((finding["file"], finding["line"], finding["priority"]), ("a.txt", 1, 3))
         self.assertEqual(self.cli_json("codex", "review", "--commit", "HEAD")["findings"], [])
         self.assertIn(git(self.project, "rev-parse", "HEAD").strip(), self.heard())
 

@@ -113,6 +113,8 @@ class EveryState(OfficialClientCase):
         self.assertEqual(
             [(f["file"], f["line"], f["title"]) for f in found["findings"]], [("a.py", 1, "Undefined name")]
         )
+        in_prose = self.task(say("[P2] It is slow."), adapter_profile="codex-review", **self.ours)
+        self.assert_state(in_prose, "completed_with_warnings")
         self.assert_state(self.task(validations=CHECK, **self.ours), "failed_validation")
 
     def wait_for_decisions(self):

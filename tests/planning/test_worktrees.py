@@ -65,6 +65,7 @@ class Starting(WorktreeCase):
         self.assertEqual(list(files_in(self.worktree)), ["lib/b.py"])
         write_tree(self.worktree, {"lib/b.py": "2\n", "app/c.py": "", "app/.env": ""})
         git(self.worktree / "app", "init", "-q")
+        self.assertIn("submodule", self.finish("keep", expect=1)["error"]["message"])
         self.assertEqual(self.finish("apply")["changed_files"], ["app/c.py", "lib/b.py"])
 
 
