@@ -18,6 +18,7 @@ from chatgpt_codex.cli.session import Session
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import language_of, phrase
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.programs import distrust_workspaces
 
 # Each module has `register(root)`, which adds these commands.
 MODULES = {
@@ -68,6 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args((own if wraps else words) or ["--help"])
     args.passed_on = words[len(own) + 1 :] if wraps else []
     state = State(config=Path(settings.config) if settings.config else None)
+    distrust_workspaces(state)
     try:
         return _run(Session(args, state, language))
     finally:

@@ -6,7 +6,7 @@ import threading
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.git import Git
 from chatgpt_codex.workspace.repository import find_repository
-from support import ScratchCase, git, posix_only, write_tree
+from support import BridgeCase, ScratchCase, git, posix_only, write_tree
 
 PROGRAM_SETTINGS = (
     *("core.fsmonitor", "core.pager", "diff.external", "diff.x.textconv", "diff.x.command", "gpg.program"),
@@ -100,6 +100,17 @@ class NamedPrograms(ScratchCase):
         before = self.read(".git/index")
         self.assertEqual(self.git.text("status", "--porcelain") + self.git.text("diff", "--name-only"), "")
         self.assertEqual(self.read(".git/index"), before)
+
+
+@posix_only
+class PlantedGit(BridgeCase):
+    def test_one_planted_in_a_workspace_is_not_run_for_a_nested_repository(self):
+        self.write({".venv/bin/git": f"#!/bin/sh\ntouch {self.scratch}/ran\n", "nested/a": "one"})
+        (self.project / ".venv/bin/git").chmod(0o755)
+        git(self.project / "nested", "init", "-q")
+        self.env["PATH"] = f"{self.project}/.venv/bin:{self.env['PATH']}"
+        self.assertIn("nested/a", self.text("search_text", query="one"))
+        self.assertFalse((self.scratch / "ran").exists())
 
 
 class Pointers(ScratchCase):
