@@ -150,6 +150,14 @@ class WithEvents(WorkspaceCase):
         self.write({"a/last.txt": "bravo"})
         self.assertEqual(self.found("bravo"), [("a/last.txt", 1)])
 
+    @mock.patch("chatgpt_codex.workspace.inventory._FILES_PER_PIECE", 5)
+    @mock.patch("chatgpt_codex.workspace.finding.searching._FILES_PER_JOB", 3)
+    def test_files_that_are_shared_among_workers_are_each_counted_once(self):
+        self.write({f"{number % 9}/{number}.txt": f"needle {number}\n" for number in range(60)})
+        for query, regex, count in [("needle", False, 60), (r"(e+d?)+le \d*7$", True, 6)]:
+            (total,) = self.search(query, regex)["totals"]
+            self.assertEqual((total["matches"], total["files"]), (count, count))
+
     def test_only_what_changed_is_reported(self):
         self.write({"a.txt": "", "b.txt": "", ".gitignore": "out\n*.log", "out/deep/x": "", "run.log": "", "b.log": ""})
         self.wait_until_vouched_for()

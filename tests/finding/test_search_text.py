@@ -90,12 +90,6 @@ class SearchText(BridgeCase):
             self.assertIn("\n51:50 needle", text)
             self.assertLess(len(text.encode()), 28_000)
 
-    def test_files_that_are_shared_among_workers_are_each_counted_once(self):
-        self.write({f"{number % 40}/{number}.txt": f"needle {number}\n" for number in range(1400)})
-        for query, regex, count in [("needle", False, 1400), (r"(e+d?)+le \d*7$", True, 140)]:
-            (total,) = self.call("search_text", query=query, regex=regex)["totals"]
-            self.assertEqual((total["matches"], total["files"]), (count, count))
-
     def test_a_match_in_minified_code_is_clipped_around_it(self):
         self.write({"app.min.js": "x" * 3_000_000 + "the needle here" + "y" * 2_000_000})
         for arguments in ({"query": "needle"}, {"query": "ne+dle", "regex": True}):

@@ -39,6 +39,8 @@ _MOST_LINES = 250_000
 _MOST_FRAGMENTS = 3
 _SHORTEST_FRAGMENT = 3
 _LINES_WORTH_ONE_FILE = 400
+_FEW_LINES = 12
+"""Reading their files costs less than looking up another word."""
 
 
 class Parts(NamedTuple):
@@ -124,7 +126,7 @@ class Segment:
             most = _MOST_LINES if lines is None else min(len(lines) * _LINES_WORTH_ONE_FILE, _MOST_LINES)
             found = self._lines(data, choices, folded, most, among=lines)
             lines = lines if found is None else found
-            if lines is not None and not lines:
+            if lines is not None and len(lines) <= _FEW_LINES:
                 break
         return lines
 
