@@ -26,7 +26,7 @@ from chatgpt_codex.workspace.journal import recover
 
 # Modules with `attend(serving)`, in the order in which they may ask the owner something.
 _COMPANIONS = ("runs", "consent", "route", "clients", "console", "connector", "codex_cache")
-_HEAD_START_SECONDS = 0.1
+_HEAD_START_SECONDS = 1
 _RETRY_SECONDS = 10
 
 
@@ -61,7 +61,7 @@ def _run(session: Session, bridge: Bridge, listener: Listener) -> None:
     with foreground(session) as feed, contextlib.closing(bridge), listener.running(), contextlib.ExitStack() as stack:
         _greet(session)
         # A client that is already waiting is answered before the companions load.
-        listener.answered.wait(_HEAD_START_SECONDS)
+        listener.await_lull(_HEAD_START_SECONDS)
         serving = Serving(session, bridge, feed.add, [])
         pending = [name for name in _COMPANIONS if not _start_companion(stack, name, serving)]
         while pending:

@@ -25,6 +25,7 @@ IDLE_SECONDS = 120
 HEAD_SECONDS = 10
 BODY_SECONDS = 60
 _LINGER_SECONDS = 2
+_LULL_SECONDS = 0.05
 _RECEIVE_BYTES = 64 << 10
 
 Handler = Callable[[Request], Response]
@@ -38,12 +39,11 @@ class Listener(ThreadingHTTPServer):
     def __init__(self, host: str, port: int, handle: Handler, max_connections: int = MAX_CONNECTIONS) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.handle = handle
-        self.answered = threading.Event()
-        """Set once the first reply is out."""
         self.closing = False
         self._slots = threading.Semaphore(max_connections)
         self._waiting: dict[socket.socket, None] = {}
         """Connections that wait for their peer, longest first."""
+        self._connections: set[socket.socket] = set()
         try:
             super().__init__((host, port), _Connection)
         except OSError as error:
@@ -53,6 +53,13 @@ class Listener(ThreadingHTTPServer):
     @property
     def port(self) -> int:
         return int(self.server_address[1])
+
+    def await_lull(self, seconds: float) -> None:
+        """Wait a moment, and then up to `seconds` until no request is being worked on."""
+        for _ in range(int(seconds / _LULL_SECONDS)):
+            time.sleep(_LULL_SECONDS)
+            if len(self._connections) <= len(self._waiting):
+                return
 
     @contextlib.contextmanager
     def running(self) -> Iterator[Listener]:
@@ -85,9 +92,11 @@ class Listener(ThreadingHTTPServer):
         return not self.closing
 
     def process_request_thread(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
         try:
             super().process_request_thread(request, client_address)
         finally:
+            self._connections.discard(request)
             self._slots.release()
 
     def wait_for(self, connection: socket.socket, waiting: bool) -> None:
@@ -144,8 +153,6 @@ class _Connection(socketserver.BaseRequestHandler):
         self._unread = self._unread and not self._reader.skip(head.length)
         keep_alive = head.keep_alive and not self._unread
         self._send(encode_response(response, keep_alive, with_body=head.method != "HEAD"))
-        if not self.server.answered.is_set():
-            self.server.answered.set()
         return keep_alive
 
     def _respond(self, request: Request) -> Response:
