@@ -55,7 +55,7 @@ class Git:
     def run(self, *arguments: str, env: Mapping[str, str] = {}, stdin: bytes = b"", timeout: float = 120) -> bytes:
         """The output of a git command, whose name comes first. Only `config` works outside a repository.
 
-        For `worktree add` use `add_worktree`, and give `worktree remove` `--force`: both then skip the files.
+        Give `worktree add` `--no-checkout`, and `worktree remove` `--force`: both then skip the files.
         """
         repository = find_repository(self.root)
         if repository is None and arguments[0] == "config":
@@ -85,13 +85,6 @@ class Git:
             return self.text(*arguments, env=env, timeout=timeout)
         except BridgeError:
             return None
-
-    def add_worktree(self, path: Path, commit: str, branch: str | None = None) -> Git:
-        """Check `commit` out in a new linked work tree, on a new `branch` or detached."""
-        self.run("worktree", "add", "--no-checkout", *(("-b", branch) if branch else ("--detach",)), str(path), commit)
-        linked = Git(path)
-        linked.run("reset", "--quiet", "--hard")
-        return linked
 
     def _spawn(self, arguments: Sequence[str], env: Mapping[str, str], stdin: bytes, timeout: float) -> bytes:
         inherited = {name: v for name, v in os.environ.items() if not name.startswith("GIT_") or name in _INHERITED}
