@@ -16,7 +16,7 @@ class ArgumentTest(BridgeCase):
         for tool, arguments, expected in [
             ("write_file", {"path": "a.txt", "overwrite": True}, "`content` is required"),
             ("write_file", {**good, "content": None}, "`content` is required"),
-            ("write_file", {**good, "contents": "x"}, "`contents` is unknown. Did you mean `content`?"),
+            ("write_file", {**good, "encodng": "x"}, "`encodng` is unknown. Did you mean `encoding`?"),
             ("write_file", {**good, "overwrite": "true"}, "`overwrite` must be of type boolean, not string"),
             ("write_file", {**good, "content": "\ud83d"}, "`content` holds half a character"),
             ("exec_command", {"cmd": "true"}, "Did you mean `command`?"),

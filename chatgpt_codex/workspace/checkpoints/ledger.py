@@ -23,7 +23,6 @@ from chatgpt_codex.workspace.versions import Change, Version
 
 _PREFIX = "c"
 _ROW_BYTES = 200
-_CHANGES = "SELECT id, path, old, new FROM changes"
 
 
 class Entry(NamedTuple):
@@ -101,16 +100,15 @@ class Ledger:
     def changes(self, *checkpoints: int) -> list[Change]:
         """What the checkpoints did to each path in all."""
         marks = ", ".join("?" * len(checkpoints))
-        return self._net(self.store.rows(f"{_CHANGES} WHERE checkpoint IN ({marks})", checkpoints))
+        return self._net(f"checkpoint IN ({marks})", checkpoints)
 
     def changes_since(self, checkpoint: int) -> list[Change]:
         """Everything from that checkpoint on, even what an older command, still running then, went on to do."""
-        rows = self.store.rows(
-            f"{_CHANGES} WHERE latest >= ? AND checkpoint IN "
+        return self._net(
+            "latest >= ? AND checkpoint IN "
             "(SELECT id FROM checkpoints WHERE root = ? AND files AND (id >= ? OR span IS NOT NULL))",
             (checkpoint, self.root, checkpoint),
         )
-        return self._net(rows)
 
     def later_writers(self, checkpoint: int, paths: Iterable[str]) -> list[int]:
         """The later checkpoints that changed any of these paths."""
@@ -134,13 +132,19 @@ class Ledger:
                 database.executemany("DELETE FROM changes WHERE id = ?", numbers)
             self.store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def _net(self, rows: list[sqlite3.Row]) -> list[Change]:
-        net: dict[str, Change] = {}
-        for number, blob, old, new in sorted(rows, key=lambda row: row[0]):
-            path = from_blob(blob)
-            before = net[path].before if path in net else self._version(old, number, "old_data")
-            net[path] = Change(path, before, self._version(new, number, "new_data"))
-        return [net[path] for path in sorted(net)]
+    def _net(self, condition: str, values: Sequence[object]) -> list[Change]:
+        """For each path, from before the first change that meets an SQL condition to after the last."""
+        rows = self.store.rows(
+            "SELECT a.path, a.id, a.old, z.id, z.new "
+            f"FROM (SELECT min(id) AS first, max(id) AS last FROM changes WHERE {condition} GROUP BY path) "
+            "JOIN changes a ON a.id = first JOIN changes z ON z.id = last",
+            values,
+        )
+        changes = [
+            Change(from_blob(path), self._version(old, first, "old_data"), self._version(new, last, "new_data"))
+            for path, first, old, last, new in rows
+        ]
+        return sorted(changes, key=lambda change: change.path)
 
     def _version(self, tag: str | None, row: int, column: str) -> Version | None:
         if tag is None:

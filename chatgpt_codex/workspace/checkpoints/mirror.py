@@ -32,7 +32,7 @@ from chatgpt_codex.workspace.trail import Trail, split
 from chatgpt_codex.workspace.versions import Change, Version, folders_above, is_folder, load, look, same
 
 MAX_MIRROR_BYTES = 1 << 30
-_BATCH_BYTES = 8 << 20
+_BATCH_BYTES = 2 << 20
 _BATCH_FILES = 2000
 _LARGE_BYTES = 1 << 20
 _RESERVE_BYTES = 128 << 20
@@ -142,28 +142,33 @@ class Mirror:
         changed = None if self._generation is None else self._inventory.changed_since(self._generation)
         if changed is not None:
             return changed
-        listed = {path: repr(tuple(signature)) for path, signature in self._inventory.files().items()}
-        listed.update(dict.fromkeys(self._inventory.folders(), _FOLDER))
-        gone = set()
-        for blob, signature, mode in self._store.rows("SELECT path, signature, mode FROM entries"):
-            path = from_blob(blob)
-            if path not in listed:
-                gone.add(path)
-            elif listed[path] == signature and (mode or not unsaved):
-                del listed[path]
-        return gone | listed.keys()
+        listed, gone = {*self._inventory.listing().paths, *self._inventory.folders()}, set()
+        with self._store.transaction() as database:
+            for blob, signature, mode in database.execute("SELECT path, signature, mode FROM entries"):
+                path = from_blob(blob)
+                if path not in listed:
+                    gone.add(path)
+                elif self._signature(path) == signature and (mode or not unsaved):
+                    listed.remove(path)
+        return gone | listed
+
+    def _signature(self, path: str) -> str | None:
+        signature = self._inventory.signature(path)
+        return repr(tuple(signature)) if signature else _FOLDER if self._inventory.is_project_folder(path) else None
+
+    def _is_large(self, path: str) -> bool:
+        signature = self._inventory.signature(path)
+        return signature is not None and signature.size > _LARGE_BYTES
 
     def _batches(self, paths: set[str], deadline: float) -> Iterator[list[_Sighting]]:
         """What the paths hold, a little at a time. Large files come last, so that they crowd no source file out."""
-        signatures = {path: self._inventory.signature(path) for path in sorted(paths) if path}
-        large = {path for path, signature in signatures.items() if signature and signature.size > _LARGE_BYTES}
         batch: list[_Sighting] = []
         size, room = 0, self._room()
         with contextlib.closing(Trail(str(self._paths.root))) as trail:
-            for path in sorted(signatures, key=large.__contains__):
-                signature, content = signatures[path], self._read(trail, path, deadline, room)
-                listed = _FOLDER if signature is None and self._inventory.is_project_folder(path) else None
-                batch.append(_Sighting(path, repr(tuple(signature)) if signature else listed, content))
+            for path in sorted(sorted(filter(None, paths)), key=self._is_large):
+                # The signature comes first: one that is older than the content is merely looked at again.
+                signature, content = self._signature(path), self._read(trail, path, deadline, room)
+                batch.append(_Sighting(path, signature, content))
                 size += len(content.data) if content else 0
                 if size > min(_BATCH_BYTES, room) or len(batch) == _BATCH_FILES:
                     yield batch
