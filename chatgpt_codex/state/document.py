@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -13,6 +14,9 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.files import despite_sharing, locked, private_folder, write_private
 
 T = TypeVar("T")
+
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_READ_BYTES = 16 << 10
 
 
 class FieldError(ValueError):
@@ -94,8 +98,12 @@ class Document(Generic[T]):
             raise BridgeError("config_invalid", message) from error
 
     def _read_file(self) -> bytes:
-        with open(self.path, "rb", buffering=0) as file:
-            return file.read()
+        # A file object would double the cost of what every request does.
+        descriptor = os.open(self.path, _READ_FLAGS)
+        try:
+            return b"".join(iter(lambda: os.read(descriptor, _READ_BYTES), b""))
+        finally:
+            os.close(descriptor)
 
     def _decode(self, data: bytes) -> tuple[dict[str, Any], T]:
         try:

@@ -96,7 +96,11 @@ def _validate_object(value: Mapping[str, Any], schema: Schema, prefix: str) -> d
     missing = [key for key in schema.get("required", ()) if value.get(key) is None]
     for key in value:
         if key not in properties:
-            hint = f" Did you mean `{missing[0]}`?" if len(missing) == 1 else suggest(key, properties.keys() - value.keys())
+            hint = (
+                f" Did you mean `{missing[0]}`?"
+                if len(missing) == 1
+                else suggest(key, properties.keys() - value.keys())
+            )
             raise _invalid(prefix + key[:80], f"is unknown.{hint} Known: {', '.join(properties)}")
     if missing:
         raise _invalid(prefix + missing[0], "is required")

@@ -9,6 +9,8 @@ CONTENT_BYTES = 26_000
 """What a tool may spend on its payload, leaving room for field names and notes."""
 CALL_SECONDS = 40
 
+_PLAIN_BYTES = bytes(range(0x20, 0x100)).translate(None, b'"\\')
+"""The bytes that JSON writes as they are."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -18,4 +20,9 @@ def to_json(value: object) -> bytes:
 
 
 def cost(value: object) -> int:
-    return len(to_json(value))
+    """The length of `to_json(value)`. For a text, counting is several times quicker than encoding."""
+    if not isinstance(value, str):
+        return len(to_json(value))
+    data = value.encode(errors="replace")
+    escaped = data.translate(None, _PLAIN_BYTES)
+    return len(data) - len(escaped) + len(_encode(escaped.decode()))

@@ -94,7 +94,9 @@ class Works:
             "no literal": self.search(product, self.unanchored, regex=True),
             "read": median_ms(product.read, [self.file] * CALLS, lambda _, reply: self.line.encode() in reply),
             "patch": median_ms(lambda edit: product.patch(self.file, *edit), edits, is_edited),
-            "run": median_ms(product.run, ["true"] * 30, lambda _, reply: re.search(rb"(?i)exit.?(code)?\W{0,3}0", reply)),
+            "run": median_ms(
+                product.run, ["true"] * 30, lambda _, reply: re.search(rb"(?i)exit.?(code)?\W{0,3}0", reply)
+            ),
         }
 
     def review(self, product):

@@ -1,10 +1,11 @@
+import random
 import shutil
 import unittest
 
 from chatgpt_codex.server.openapi import openapi_document
 from chatgpt_codex.tools.catalog import all_tools
 from chatgpt_codex.tools.fit import fit
-from chatgpt_codex.workspace.budget import REPLY_BYTES, cost
+from chatgpt_codex.workspace.budget import REPLY_BYTES, cost, to_json
 from support import BridgeCase, snapshot, wait_until
 
 
@@ -120,6 +121,12 @@ class DeclarationTest(unittest.TestCase):
         for schema in roots:
             yield schema
             yield from self.schemas(*schema.get("properties", {}).values(), *filter(None, [schema.get("items")]))
+
+    def test_the_cost_of_any_text_is_its_length_on_the_wire(self):
+        rng = random.Random(1)
+        for _ in range(500):
+            text = "".join(rng.choices('a"\\\n\t\0\x1f\x7f\xe9\u4e2d\u2028\U0001f600\udc80', k=rng.randrange(20)))
+            self.assertEqual(cost(text), len(to_json(text)), ascii(text))
 
     def test_an_oversized_result_is_shortened_and_says_where(self):
         for result in [

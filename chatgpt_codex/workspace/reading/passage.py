@@ -10,8 +10,6 @@ from chatgpt_codex.workspace.symbols import Symbol
 from chatgpt_codex.workspace.text import show
 
 _OUTLINE_SHARE = 0.25
-_PLAIN_BYTES = bytes(range(0x20, 0x100)).translate(None, b'"\\')
-"""The bytes that JSON writes as they are."""
 
 
 class Passage:
@@ -50,12 +48,10 @@ class Passage:
         return fits
 
     def _cost(self, length: int) -> int:
-        """As JSON, with the number that a model reads before each line. Counting is quicker than encoding."""
-        data = show(self._text[:length]).encode(errors="replace")
-        escaped = data.translate(None, _PLAIN_BYTES)
-        breaks = escaped.count(b"\n")
-        numbers = breaks * (len(str(self._line + breaks)) + 1)
-        return len(data) - len(escaped) + cost(escaped.decode()) + numbers if data else 0
+        """As JSON, with the number that a model reads before each line."""
+        text = show(self._text[:length])
+        breaks = text.count("\n")
+        return cost(text) + breaks * (len(str(self._line + breaks)) + 1) if text else 0
 
 
 def share_out(passages: Sequence[Passage], overhead: int) -> list[Entry]:

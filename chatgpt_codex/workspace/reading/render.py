@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 
 from chatgpt_codex.workspace.reading.shapes import Entry
 
@@ -20,10 +19,9 @@ def render(entry: Entry) -> str:
     content, first = entry["content"], entry["start_line"]
     plain = content.replace("\r\n", "\n") if "\r" in content else content
     lines = plain.removesuffix("\n").split("\n") if content else []
-    parts = [
-        _heading(entry, first + len(lines) - 1, plain != content),
-        *map(operator.add, _labels(first, len(lines)), lines),
-    ]
+    numbered = [""] * (2 * len(lines))
+    numbered[::2], numbered[1::2] = _labels(first, len(lines)), lines
+    parts = [_heading(entry, first + len(lines) - 1, plain != content) + "".join(numbered)]
     if "note" in entry:
         parts.append(f"[{entry['note']}]")
     if entry.get("truncated"):
@@ -37,12 +35,12 @@ def render(entry: Entry) -> str:
 def _labels(first: int, count: int) -> list[str]:
     """Formatting the numbers anew would be a fifth of a small read's time."""
     usual = _usual_labels()[first : first + count]
-    return usual + [f"{number}|" for number in range(first + len(usual), first + count)]
+    return usual + [f"\n{number}|" for number in range(first + len(usual), first + count)]
 
 
 @functools.cache
 def _usual_labels() -> list[str]:
-    return [f"{number}|" for number in range(_USUAL_LINES)]
+    return [f"\n{number}|" for number in range(_USUAL_LINES)]
 
 
 def _heading(entry: Entry, last: int, crlf: bool) -> str:
