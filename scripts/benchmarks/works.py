@@ -38,9 +38,9 @@ class Works:
         self.files = len(files)
         self.sources = [path for path in files if path.endswith(".py") and "/." not in path]
         self.random.shuffle(self.sources)
-        self.file = min(self.sources[:2000], key=lambda path: abs((tree / path).stat().st_size - 11_000))
-        lines = collections.Counter((tree / self.file).read_text().split("\n"))
-        self.line = next(line for line, n in lines.items() if n == 1 and re.fullmatch(r" *def \w+\([\w, :>)-]*", line))
+        by_size = sorted(self.sources[:2000], key=lambda path: abs((tree / path).stat().st_size - 11_000))
+        self.file = next(filter(self.line_to_edit, by_size))
+        self.line = self.line_to_edit(self.file)
         counts = collections.Counter(Path(path).name for path in files)
         self.names = [path for path in self.sources if counts[Path(path).name] <= MOST_HITS][:SEARCHES]
         words = self.words()
@@ -50,6 +50,10 @@ class Works:
         ]
         self.folded = [(word.upper(), paths) for word, paths in itertools.islice(words, SEARCHES)]
         self.unanchored = [(regex, self.holding(regex)) for regex in NO_LITERAL]
+
+    def line_to_edit(self, path):
+        text = (self.tree / path).read_text()
+        return next((line for line in re.findall(r"(?m)^ *def \w+\([\w, :>)-]*$", text) if text.count(line) == 1), None)
 
     def holding(self, regex):
         """The Python files that git finds it in; none if there are too many to ask for."""
