@@ -100,7 +100,11 @@ def is_binary(head: bytes, encoding: str | None = None) -> bool:
 
 
 def has_escapes(text: str) -> bool:
-    return not text.isascii() and re.search(_ESCAPES, text) is not None
+    """Only an escape fails to encode, and trying is many times quicker than searching."""
+    try:
+        return not (text.isascii() or text.encode())
+    except UnicodeEncodeError:
+        return True
 
 
 def show(text: str) -> str:
