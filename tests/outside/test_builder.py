@@ -13,10 +13,8 @@ from pathlib import Path
 
 from routes.world import TUNNEL_ID, start_site
 
-from chatgpt_codex.builder.toolkit import find_playwright
-from chatgpt_codex.state.home import State
 from chatgpt_codex.tools.catalog import INSTRUCTIONS
-from support import ROOT, BridgeCase, need_module, need_program
+from support import ROOT, BridgeCase, need_browser, need_module
 
 URL = "https://bridge.test"
 PAGE = Path(__file__).with_name("chatgpt_stand_in.html").read_text(encoding="utf-8")
@@ -48,12 +46,9 @@ class Builder(BridgeCase):
     @classmethod
     def setUpClass(cls):
         need_module("build")
-        need_program("node")
-        cls.chromium = need_program("chromium")
+        cls.chromium = need_browser()
         folder = Path(tempfile.mkdtemp(prefix="cgc-wheel-"))
         cls.addClassCleanup(shutil.rmtree, folder)
-        if find_playwright(State(folder)) is None:
-            need_program("playwright-core in NODE_PATH")
         source, cls.installed = folder / "source", folder / "installed"
         shutil.copytree(ROOT / "chatgpt_codex", source / "chatgpt_codex", ignore=shutil.ignore_patterns("__pycache__"))
         for name in ("pyproject.toml", "README.md"):

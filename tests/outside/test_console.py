@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from chatgpt_codex.codex import scripted
-from support import need_program, wait_until
+from support import need_browser, need_program, wait_until
 from support.codex import CodexCase
 from support.oauth import OAuthClient
 
@@ -41,7 +41,7 @@ class ConsoleTest(CodexCase):
 
         script = Path(__file__).with_name("console.js")
         folder = os.environ.get("CHATGPT_CODEX_TEST_SCREENSHOTS", self.scratch)
-        command = [need_program("node"), script, need_program("chromium"), self.cli_json("console")["url"], folder]
+        command = [need_program("node"), script, need_browser(), self.cli_json("console")["url"], folder]
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         self.assertEqual(done.returncode, 0, done.stderr)
         seen = json.loads(done.stdout)

@@ -14,7 +14,7 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.oauth.documents import MAX_DOCUMENT_BYTES, Documents
 from chatgpt_codex.server.listener import Listener
 from chatgpt_codex.server.messages import Response, json_response
-from support import ScratchCase, need_module, need_program, wait_until
+from support import ScratchCase, need_browser, need_module, need_program, wait_until
 from support.codex import CodexCase
 from support.oauth import REDIRECT, OAuthClient, browse, official_auth
 from support.tls import TlsProxy, free_port
@@ -85,7 +85,7 @@ class ClientsTest(OutsideCase):
             client.url = self.behind_tls()
             visits = [{"locale": tag, "url": client.page_url(), "code": self.pair()} for tag in ("en-US", "zh-CN")]
             script = Path(__file__).with_name("consent.js")
-            command = [need_program("node"), script, need_program("chromium"), self.scratch, json.dumps(visits)]
+            command = [need_program("node"), script, need_browser(), self.scratch, json.dumps(visits)]
             done = subprocess.run(command, env=self.env, capture_output=True, encoding="utf-8", timeout=180)
         self.assertEqual(done.returncode, 0, done.stderr)
         for seen, allow, wrong in zip(json.loads(done.stdout), ("Allow", "允许"), ("code is wrong", "配对码错误")):

@@ -3,6 +3,7 @@
 import importlib
 import os
 import shutil
+import subprocess
 import sys
 import unittest
 
@@ -18,6 +19,12 @@ def need_module(name):
         return importlib.import_module(name)
     except ImportError:
         return _missing(name)
+
+
+def need_browser():
+    """Chromium's path, given Node and a Playwright that it can load."""
+    found = subprocess.run([need_program("node"), "-e", "require.resolve('playwright-core')"], capture_output=True)
+    return need_program("chromium") if found.returncode == 0 else _missing("playwright-core in NODE_PATH")
 
 
 def need_real_project():
