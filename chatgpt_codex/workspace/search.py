@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from chatgpt_codex.state.home import State
+from chatgpt_codex.state.lazy import close_made, lazy
 from chatgpt_codex.workspace.inventory import Inventory
 from chatgpt_codex.workspace.paths import PathSandbox
 
@@ -21,14 +21,12 @@ if TYPE_CHECKING:
 class Searcher:
     def __init__(self, paths: PathSandbox, inventory: Inventory, state: State) -> None:
         self._paths, self._inventory, self._state = paths, inventory, state
-        self._lock = threading.Lock()
-        self._index: Index | None = None
 
     def search(
         self, queries: Sequence[Query], selection: Selection, encoding: str | None, window: Window, deadline: float
     ) -> Found:
         found = self._count(queries, selection, encoding, deadline).report(window)
-        self._open_index().tend()
+        self._index.tend()
         return found
 
     def files_holding(self, text: str, folder: str, deadline: float) -> list[str]:
@@ -38,24 +36,21 @@ class Searcher:
 
         selection = Selection(self._paths, self._inventory, folder, None, include_ignored=False)
         search = self._count([parse(text, regex=False, ignore_case=True)], selection, None, deadline)
-        self._open_index().tend()
+        self._index.tend()
         return sorted(search.counts[0])
 
     def close(self) -> None:
-        if self._index is not None:
-            self._index.close()
+        close_made(self, "_index")
 
     def _count(self, queries: Sequence[Query], selection: Selection, encoding: str | None, deadline: float) -> Search:
         from chatgpt_codex.workspace.finding.searching import Search
 
         search = Search(queries, selection, encoding, deadline)
-        search.count(self._open_index())
+        search.count(self._index)
         return search
 
-    def _open_index(self) -> Index:
-        with self._lock:
-            if self._index is None:
-                from chatgpt_codex.workspace.finding.index import Index
+    @lazy
+    def _index(self) -> Index:
+        from chatgpt_codex.workspace.finding.index import Index
 
-                self._index = Index(self._paths, self._inventory, self._state)
-            return self._index
+        return Index(self._paths, self._inventory, self._state)
