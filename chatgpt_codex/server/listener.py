@@ -18,6 +18,7 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.server.messages import Request, Response, error_response
 from chatgpt_codex.server.wire import Head, Reader, encode_response, require_within
+from chatgpt_codex.state.config import reachable_host
 
 MAX_CONNECTIONS = 200
 IDLE_SECONDS = 120
@@ -70,7 +71,7 @@ class Listener(ThreadingHTTPServer):
             yield self
         finally:
             self.closing = True
-            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(str(self.server_address[0]), str(self.server_address[0]))
+            host = reachable_host(str(self.server_address[0]))
             with contextlib.suppress(OSError):
                 socket.create_connection((host, self.port), timeout=1).close()
             thread.join(2)

@@ -36,7 +36,7 @@ class Config(NamedTuple):
 
     @property
     def local_url(self) -> str:
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        host = reachable_host(self.host)
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
     @property
@@ -85,6 +85,11 @@ def parse_config(fields: Fields) -> Config:
         shell=fields.text("shell"),
         max_parallel_runs=max(1, fields.number("max_parallel_runs", 3)),
     )
+
+
+def reachable_host(host: str) -> str:
+    """Where this machine reaches a server that listens on `host`."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
 
 
 def is_base_url(url: str) -> bool:
