@@ -6,13 +6,11 @@ import collections
 import contextlib
 import json
 import secrets
-import socketserver
 from collections.abc import Mapping
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import NamedTuple
 
-from chatgpt_codex.process import start_thread
+from chatgpt_codex.server.listener import Listener
+from chatgpt_codex.server.messages import MAX_BODY_BYTES, Request, Response
 
 # Of the models that Codex knows, this one calls its tools directly; the others do it from JavaScript.
 _CONFIG = """\
@@ -45,49 +43,40 @@ stream_max_retries = 0
 _USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
 
 
-class ModelReply(NamedTuple):
-    """One HTTP response of the model."""
-
-    status: int
-    body: str
-
-
-def say(text: str) -> ModelReply:
+def say(text: str) -> Response:
     """End the turn with a message."""
     content = [{"type": "output_text", "text": text}]
     return stream({"type": "message", "role": "assistant", "id": f"msg_{secrets.token_hex(6)}", "content": content})
 
 
-def patch(body: str) -> ModelReply:
+def patch(body: str) -> Response:
     """Apply a patch, given without its first and last lines."""
     text = f"*** Begin Patch\n{body.rstrip()}\n*** End Patch\n"
     return stream({"type": "custom_tool_call", "name": "apply_patch", "input": text, "call_id": secrets.token_hex(6)})
 
 
-def stream(item: Mapping[str, object]) -> ModelReply:
+def stream(item: Mapping[str, object]) -> Response:
     """Answer with one item of the Responses API."""
     events = (
         {"type": "response.output_item.done", "item": item},
         {"type": "response.completed", "response": {"id": "scripted", "usage": _USAGE}},
     )
-    return ModelReply(200, "".join(f"data: {json.dumps(event)}\n\n" for event in events))
+    return Response(200, "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode(), "text/event-stream")
 
 
-class ScriptedModel(socketserver.ThreadingTCPServer):
+class ScriptedModel:
     """A provider that gives the replies of a script, and then says "Done.". It serves from its making until `close`."""
 
-    daemon_threads = True
-
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        self._script: collections.deque[ModelReply] = collections.deque()
-        start_thread(self.serve_forever, 0.05)
+        self._script: collections.deque[Response] = collections.deque()
+        self._running = contextlib.ExitStack()
+        listener = self._running.enter_context(Listener("127.0.0.1", 0, self._handle).running())
+        self.url = f"http://127.0.0.1:{listener.port}"
 
-    def play(self, *replies: ModelReply) -> None:
+    def play(self, *replies: Response) -> None:
         self._script.extend(replies)
 
-    def answer(self, request: str) -> ModelReply:
+    def answer(self, request: str) -> Response:
         return self._script.popleft() if self._script else say("Done.")
 
     def install(self, codex_home: Path) -> dict[str, str]:
@@ -99,27 +88,7 @@ class ScriptedModel(socketserver.ThreadingTCPServer):
         return {"CODEX_HOME": str(codex_home), **proxies, **{name.lower(): value for name, value in proxies.items()}}
 
     def close(self) -> None:
-        self.shutdown()
-        self.server_close()
+        self._running.close()
 
-
-class _Handler(BaseHTTPRequestHandler):
-    server: ScriptedModel
-
-    def handle(self) -> None:
-        # An interrupted turn hangs up.
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-    def do_POST(self) -> None:
-        request = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        reply = self.server.answer(request) if self.path == "/v1/responses" else ModelReply(404, "{}")
-        body = reply.body.encode()
-        self.send_response(reply.status)
-        self.send_header("Content-Type", "text/event-stream" if reply.status == 200 else "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+    def _handle(self, request: Request) -> Response:
+        return self.answer(request.read(MAX_BODY_BYTES).decode()) if request.path == "/v1/responses" else Response(404)

@@ -25,6 +25,12 @@ def attempt(name: str, step: Callable[[], str], otherwise: Literal["note", "fail
         return CheckResult(name, otherwise, error.message)
 
 
+def require(holds: bool, otherwise: str) -> None:
+    """Fail the step unless it `holds`."""
+    if not holds:
+        raise BridgeError("check_failed", otherwise)
+
+
 def optional(name: str, found: object, without: str) -> CheckResult:
     """The result of looking for something that the bridge can do without."""
     return CheckResult(name, "ok", str(found)) if found else CheckResult(name, "note", without)

@@ -21,7 +21,7 @@ from typing import Any
 
 from chatgpt_codex import http_client
 from chatgpt_codex.checks import fake_model
-from chatgpt_codex.checks.result import CheckResult
+from chatgpt_codex.checks.result import CheckResult, require
 from chatgpt_codex.codex.install import find_codex
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
@@ -73,21 +73,16 @@ class _Client:
     def expect(self, wanted: str, tool: str, /, **arguments: object) -> str:
         """Call a tool whose result must hold `wanted`."""
         text = self.call(tool, **arguments)
-        _require(wanted in text, f"{tool} did not answer with {wanted!r}: {text[:300]}")
+        require(wanted in text, f"{tool} did not answer with {wanted!r}: {text[:300]}")
         return text
 
     def expect_refusal(self, code: str, tool: str, /, **arguments: object) -> None:
         try:
             self.call(tool, **arguments)
         except BridgeError as error:
-            _require(error.code == code, f"{tool} failed with {error.code}, not {code}: {error.message}")
+            require(error.code == code, f"{tool} failed with {error.code}, not {code}: {error.message}")
         else:
-            raise BridgeError("smoke_failed", f"{tool} was not refused")
-
-
-def _require(condition: bool, problem: str) -> None:
-    if not condition:
-        raise BridgeError("smoke_failed", problem)
+            raise BridgeError("check_failed", f"{tool} was not refused")
 
 
 def smoke() -> list[CheckResult]:
@@ -125,7 +120,7 @@ def _bridge(protocol: str, state: State, project: Path, env: Mapping[str, str]) 
     assert tree.process.stdout is not None
     try:
         line = tree.process.stdout.readline().decode(errors="replace")
-        _require("http://" in line, phrase("check.no_start", output=line.strip()))
+        require("http://" in line, phrase("check.no_start", output=line.strip()))
         yield _Client(protocol, state.config.read().local_url, token, state, project)
     finally:
         tree.stop(_STOP_SECONDS)
@@ -168,12 +163,12 @@ def _read_git(client: _Client) -> None:
 def _edit(client: _Client) -> None:
     source = client.project / "src" / "app.py"
     client.expect("notes.txt", "write_file", path="notes.txt", content="note\n")
-    _require((client.project / "notes.txt").read_bytes() == b"note\n", "write_file wrote something else")
+    require((client.project / "notes.txt").read_bytes() == b"note\n", "write_file wrote something else")
     client.expect("src/app.py", "apply_patch", patch=_PATCH)
-    _require(b"return 2" in source.read_bytes(), "apply_patch did not change the file")
+    require(b"return 2" in source.read_bytes(), "apply_patch did not change the file")
     client.expect("return 2", "show_changes")
     client.expect("src/app.py", "undo_changes")
-    _require(b"return 1" in source.read_bytes(), "undo_changes did not restore the file")
+    require(b"return 1" in source.read_bytes(), "undo_changes did not restore the file")
 
 
 def _commands(client: _Client) -> None:
@@ -188,7 +183,7 @@ def _commands(client: _Client) -> None:
     wait = "ping -n 30 127.0.0.1" if sys.platform == "win32" else "sleep 30"
     job = re.search(r'(?:"job_id":"|\(job )([\w-]+)', client.call("exec_command", command=wait, wait_seconds=0))
     if job is None:
-        raise BridgeError("smoke_failed", "exec_command named no job")
+        raise BridgeError("check_failed", "exec_command named no job")
     client.expect("running", "read_job", job_id=job[1], wait_seconds=0)
     client.call("control_job", job_id=job[1], stop=True)
     # Refused before a browser is looked for, as the machine may have none.
@@ -216,13 +211,13 @@ def _planner(client: _Client) -> None:
     """One validated step, of whose gates the first is approved and the second rejected, which undoes it."""
     client.expect('"smoke"', "list_instances")
     instance = client.json("get_instance", instance_id="smoke")
-    _require(instance["ready"], " ".join(instance["problems"]))
+    require(instance["ready"], " ".join(instance["problems"]))
     run_id = client.json("start_run", instance_id="smoke")["run_id"]
     task = {"goal": "Plan.", "validations": [{"name": "echo", "command": "echo validated"}]}
     step_id = client.json("submit_task", run_id=run_id, timeout_seconds=_TIMEOUT_SECONDS, **task)["step_id"]
     while (step := client.json("wait_step", step_id=step_id))["state"] in WORKING:
         pass
-    _require((step["state"], step["changed_files"]) == ("needs_approval", _GATED_FILES), f"The task ended as {step}")
+    require((step["state"], step["changed_files"]) == ("needs_approval", _GATED_FILES), f"The task ended as {step}")
 
     client.expect("+planned", "get_step_result", step_id=step_id)
     client.expect(_SUMMARY, "get_step_logs", step_id=step_id)
@@ -233,14 +228,14 @@ def _planner(client: _Client) -> None:
     first, second = (gate["gate_id"] for gate in client.json("list_run_gates", run_id=run_id)["gates"])
     client.expect("needs_approval", "approve_gate", gate_id=first)
     client.expect("cancelled", "reject_gate", gate_id=second)
-    _require(not any((client.project / path).exists() for path in _GATED_FILES), "reject_gate left the step's files")
+    require(not any((client.project / path).exists() for path in _GATED_FILES), "reject_gate left the step's files")
     client.expect("cancelled", "control_step", step_id=step_id, action="cancel")
     client.expect("discarded", "finish_run", run_id=run_id, action="discard")
 
 
 def _coverage(client: _Client) -> None:
     listed = {path[1:] for path in http_client.request(client.url + "/openapi.json").json()["paths"]}
-    _require(listed <= client.called, phrase("check.no_case", tools=", ".join(sorted(listed - client.called))))
+    require(listed <= client.called, phrase("check.no_case", tools=", ".join(sorted(listed - client.called))))
 
 
 def _expiry(client: _Client) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from chatgpt_codex.checks.result import CheckResult
+from chatgpt_codex.checks.result import CheckResult, require
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.oauth.register import is_loopback
@@ -68,23 +68,23 @@ class _Steps:
         ]
 
     def _bridge(self) -> str:
-        _expect(self._state.is_serving(), phrase("verify.not_running"))
+        require(self._state.is_serving(), phrase("verify.not_running"))
         probe.fetch(self._config.local_url + "/health")
         return self._config.local_url
 
     def _tunnel(self) -> str:
         tunnel = self._tunnel_status
-        _expect(tunnel.status != "starting", phrase("verify.still_starting"))
+        require(tunnel.status != "starting", phrase("verify.still_starting"))
         # With a public address, the steps that follow say more exactly what is wrong.
-        _expect(tunnel.status != "down" or tunnel.address.startswith("http"), tunnel.detail)
+        require(tunnel.status != "down" or tunnel.address.startswith("http"), tunnel.detail)
         if self._config.public_base_url:
             return self._url
-        _expect(tunnel.status == "up", phrase("verify.no_tunnel"))
+        require(tunnel.status == "up", phrase("verify.no_tunnel"))
         return phrase("verify.private_tunnel", kind=tunnel.kind, address=tunnel.address)
 
     def _tls(self) -> str:
         secure = self._url.startswith("https://")
-        _expect(secure or is_loopback(self._url), phrase("verify.plain_http"))
+        require(secure or is_loopback(self._url), phrase("verify.plain_http"))
         probe.fetch(self._url + "/health")
         return phrase("verify.trusted" if secure else "verify.loopback")
 
@@ -95,7 +95,7 @@ class _Steps:
     def _schema(self) -> str:
         url = self._url + "/openapi.json"
         document = _fetch_json(url)
-        _expect(document.get("servers") == [{"url": self._url}], phrase("verify.altered", url=url))
+        require(document.get("servers") == [{"url": self._url}], phrase("verify.altered", url=url))
         return phrase("verify.operations", count=len(document.get("paths", ())))
 
     def _discovery(self) -> str:
@@ -104,24 +104,24 @@ class _Steps:
         issuer = (*self._config.oauth_authorization_servers, self._url)[0]
         issuers = resource.get("authorization_servers", ())
         unaltered = resource.get("resource") == self._url + "/mcp" and issuer in issuers
-        _expect(unaltered, phrase("verify.altered", url=url))
+        require(unaltered, phrase("verify.altered", url=url))
         server = _issuer_metadata(issuer)
         usable = server.get("issuer") == issuer and "S256" in server.get("code_challenge_methods_supported", ())
-        _expect(usable, phrase("verify.issuer", issuer=issuer))
+        require(usable, phrase("verify.issuer", issuer=issuer))
         return phrase("verify.sign_in", issuer=issuer)
 
     def _challenge(self) -> str:
         response = probe.fetch(self._url + "/mcp", _READ, _ACCEPT)
-        _expect(response.status != 200, phrase("verify.no_token_needed"))
-        _expect(response.status == 401, probe.explain(self._url + "/mcp", response))
-        _expect("resource_metadata=" in response.headers.get("www-authenticate", ""), phrase("verify.no_challenge"))
+        require(response.status != 200, phrase("verify.no_token_needed"))
+        require(response.status == 401, probe.explain(self._url + "/mcp", response))
+        require("resource_metadata=" in response.headers.get("www-authenticate", ""), phrase("verify.no_challenge"))
         return phrase("verify.challenged")
 
     def _read(self) -> str:
         self._config.require_access()
         reply = _fetch_json(self._url + "/mcp", _READ, {**_ACCEPT, "Authorization": f"Bearer {self._config.token}"})
         result = reply.get("result", {})
-        _expect(result.get("isError") is False, phrase("verify.read_failed", reply=result.get("content", reply)))
+        require(result.get("isError") is False, phrase("verify.read_failed", reply=result.get("content", reply)))
         return phrase("verify.listed")
 
 
@@ -136,16 +136,11 @@ def _issuer_metadata(issuer: str) -> dict[str, Any]:
 
 def _fetch_json(url: str, payload: object = None, headers: Mapping[str, str] | None = None) -> dict[str, Any]:
     response = probe.fetch(url, payload, headers)
-    _expect(response.status != 401 or headers is None, phrase("verify.token_lost"))
+    require(response.status != 401 or headers is None, phrase("verify.token_lost"))
     try:
         document = response.json()
     except ValueError:
         document = None
     if response.status != 200 or not isinstance(document, dict):
-        raise BridgeError("route_failed", probe.explain(url, response))
+        raise BridgeError("check_failed", probe.explain(url, response))
     return document
-
-
-def _expect(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise BridgeError("route_failed", otherwise)

@@ -5,8 +5,9 @@ import json
 import secrets
 import threading
 
-from chatgpt_codex.checks.fake_model import ModelReply, ScriptedModel, say, stream
+from chatgpt_codex.checks.fake_model import ScriptedModel, say, stream
 from chatgpt_codex.checks.fake_model import patch as patch
+from chatgpt_codex.server.messages import Response, json_response
 
 
 class RecordingModel(ScriptedModel):
@@ -82,7 +83,12 @@ def review(*findings, summary="Reviewed."):
 
 
 def fail(status, kind="error"):
-    return ModelReply(status, json.dumps({"error": {"type": kind, "message": f"scripted {kind}"}}))
+    return json_response({"error": {"type": kind, "message": f"scripted {kind}"}}, status)
+
+
+def cut_short():
+    """A stream that ends before its first event."""
+    return Response(200)
 
 
 def tool_call(item):

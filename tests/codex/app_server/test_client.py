@@ -174,7 +174,7 @@ class Failures(ClientCase):
             (scripted_model.fail(429), "codex_overloaded"),
             (scripted_model.fail(500), "codex_overloaded"),
             (scripted_model.fail(400), "codex_rejected"),
-            (scripted_model.ModelReply(200, ""), "codex_unreachable"),
+            (scripted_model.cut_short(), "codex_unreachable"),
         )
         with self.thread() as thread:
             for reply, code in cases:
