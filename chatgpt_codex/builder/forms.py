@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from chatgpt_codex.server.openapi import openapi_document
 from chatgpt_codex.state.home import State
-from chatgpt_codex.state.json_file import JsonFile, JsonObject
+from chatgpt_codex.state.json_file import JsonFile
 from chatgpt_codex.tools.bridge import Bridge
 from chatgpt_codex.tools.catalog import INSTRUCTIONS
 
@@ -87,10 +87,10 @@ def form(name: str, values: Mapping[str, str]) -> Form:
 class BuilderSettings(NamedTuple):
     """The contents of `builder.json`."""
 
-    name: str
-    gpt_url: str
+    name: str = "chatgpt-codex"
+    gpt_url: str = ""
     """Where the saved GPT chats."""
-    browser: str
+    browser: str = ""
     """The browser that the owner named, which the profile belongs to."""
 
 
@@ -107,10 +107,7 @@ class SeenRoute(NamedTuple):
 
 
 def configured(state: State) -> JsonFile[BuilderSettings]:
-    def parse(fields: JsonObject) -> BuilderSettings:
-        return BuilderSettings(fields.text("name", "chatgpt-codex"), fields.text("gpt_url"), fields.text("browser"))
-
-    return JsonFile(state.home / "builder.json", parse)
+    return JsonFile(state.home / "builder.json", lambda fields: fields.record(BuilderSettings()))
 
 
 def redacted(route: SeenRoute) -> SeenRoute:

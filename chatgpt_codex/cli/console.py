@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from chatgpt_codex.cli.parser import Command
 from chatgpt_codex.cli.serving import Serving, foreground, wait_for_stop
 from chatgpt_codex.cli.terminal import Terminal
-from chatgpt_codex.console.server import ConsoleAddress, published_address, running_console
+from chatgpt_codex.console.server import ConsoleAddress, address_file, running_console
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.tools.bridge import Bridge
@@ -34,7 +34,7 @@ def _console(terminal: Terminal) -> None:
     state, give_up, told = terminal.state, time.monotonic() + _START_SECONDS, False
     while state.is_serving() and time.monotonic() < give_up:
         with contextlib.suppress(BridgeError, OSError):
-            if (address := published_address(state)).salt:
+            if (address := address_file(state).read()).salt:
                 _open(terminal, address)
                 return
         if not told:
@@ -44,7 +44,7 @@ def _console(terminal: Terminal) -> None:
     with foreground(terminal), contextlib.closing(Bridge(state)) as bridge, running_console(bridge, False) as address:
         _open(terminal, address)
         terminal.warn(phrase("console.alone"))
-        while published_address(state) == address:
+        while address_file(state).read() == address:
             wait_for_stop(_POLL_SECONDS)
         terminal.warn(phrase("console.replaced"))
 

@@ -51,10 +51,10 @@ _POLICY = (
 class ConsoleAddress(NamedTuple):
     """Where a console listens, and its credentials."""
 
-    port: int
-    secret: str
+    port: int = 0
+    secret: str = ""
     """It lasts as long as the port stays ours."""
-    salt: str
+    salt: str = ""
     """Public, and new at each start. Empty once the console has stopped."""
 
     @property
@@ -68,22 +68,15 @@ class ConsoleAddress(NamedTuple):
         return f"{url}/#ticket={answer.json()['ticket']}&lang={language}"
 
 
-def published_address(state: State) -> ConsoleAddress:
-    """That of the console which started last."""
-    return _address_file(state).read()
-
-
-def _address_file(state: State) -> JsonFile[ConsoleAddress]:
-    def parse(fields: JsonObject) -> ConsoleAddress:
-        return ConsoleAddress(fields.number("port", 0), fields.text("secret"), fields.text("salt"))
-
-    return JsonFile(state.console_path, parse)
+def address_file(state: State) -> JsonFile[ConsoleAddress]:
+    """Where the console which started last has published its address."""
+    return JsonFile(state.console_path, lambda fields: fields.record(ConsoleAddress()))
 
 
 @contextlib.contextmanager
 def running_console(bridge: Bridge, serving: bool) -> Iterator[ConsoleAddress]:
     """Take the place of the last console. One that is still running leaves when it sees that it is not published."""
-    file, app = _address_file(bridge.state), _ConsoleApp(bridge, serving)
+    file, app = address_file(bridge.state), _ConsoleApp(bridge, serving)
     last = file.read()
     file.update(salt="")
     listener = _listen_again(last, app.handle) or Listener("127.0.0.1", 0, app.handle, _MAX_CONNECTIONS)

@@ -14,7 +14,6 @@ import re
 from typing import Annotated, Any, Literal, TypedDict
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.i18n import phrase
 from chatgpt_codex.limits import REPLY_BYTES, fit_json
 from chatgpt_codex.server.messages import parse_json
 from chatgpt_codex.state.workspaces import NAME
@@ -129,13 +128,6 @@ def _image(line: bytes) -> Image:
     if not re.fullmatch(rb"image/[a-z]{1,20}", mime_type):
         raise ValueError("an image is malformed")
     return Image(mime_type.decode(), base64.b64decode(data))
-
-
-def check_name(name: str) -> str:
-    """Teams, machines and tokens are named as workspaces are, so no name holds the `/` that joins them."""
-    if not NAME.fullmatch(name):
-        raise BridgeError("invalid_name", phrase("state.invalid_name", name=name))
-    return name
 
 
 def team_name(text: str) -> str:

@@ -1,7 +1,4 @@
-"""The one SQLite file. Each area owns its tables and their version.
-
-Ids of stored records. They cannot be guessed, and a wrong one reads the same as one that is not the caller's.
-"""
+"""The one SQLite file. Each area owns its tables and their version."""
 
 from __future__ import annotations
 
@@ -29,16 +26,8 @@ class StoreError(OSError):
     """SQLite cannot read or write for now, as when the disk is full. Callers treat it as any failure of the disk."""
 
 
-class _RaisingStoreErrors:
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, sqlite3.OperationalError):
-            raise StoreError(errno.EIO, f"the store cannot be used ({error})") from error
-
-
-_raising_store_errors = _RaisingStoreErrors()
+def _store_error(cause: sqlite3.OperationalError) -> StoreError:
+    return StoreError(errno.EIO, f"the store cannot be used ({cause})")
 
 
 class Database:
@@ -74,7 +63,7 @@ class Database:
         return area in self._ready
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
-        with self._lock, _raising_store_errors:
+        with self._lock:
             return self._when_free(lambda: self._connect().execute(sql, parameters).fetchall())
 
     def row(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Row | None:
@@ -82,19 +71,21 @@ class Database:
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> int:
         """Run one statement, and return how many rows it changed."""
-        with self._lock, _raising_store_errors:
+        with self._lock:
             return self._when_free(lambda: self._connect().execute(sql, parameters).rowcount)
 
     @contextlib.contextmanager
     def transaction(self, durable: bool = False) -> Iterator[sqlite3.Connection]:
         """All or nothing. Every commit survives a killed process; a `durable` one also survives a power cut."""
-        with self._lock, _raising_store_errors:
+        with self._lock:
             try:
                 with self._when_free(lambda: self._begin(durable)) as database:
                     yield database
+            except sqlite3.OperationalError as error:
+                raise _store_error(error) from error
             finally:
                 if durable and self._connection:
-                    self._connection.execute("PRAGMA synchronous = NORMAL")
+                    self.execute("PRAGMA synchronous = NORMAL")
 
     def close(self) -> None:
         with self._lock:
@@ -113,7 +104,7 @@ class Database:
                 return action()
             except sqlite3.OperationalError as error:
                 if "database is locked" not in str(error) or time.monotonic() > give_up:
-                    raise
+                    raise _store_error(error) from error
             self._pause.wait(_BUSY_POLL_SECONDS)
 
     def _begin(self, durable: bool) -> sqlite3.Connection:
@@ -157,8 +148,10 @@ class Database:
 
 
 def new_id(kind: str) -> str:
+    """The id of a stored record, which cannot be guessed."""
     return f"{kind}_{os.urandom(10).hex()}"
 
 
 def unknown_id() -> BridgeError:
+    """A wrong id reads the same as one that is not the caller's."""
     return BridgeError("not_found", phrase("runs.unknown_id"))

@@ -7,14 +7,17 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.files import locked, private_folder, retry_on_sharing_violation, write_private
 
 T = TypeVar("T")
+Record = TypeVar("Record", bound=NamedTuple)
 
+_VERSION = 1
+_EXPECTED = {str: "state.expect_text", int: "state.expect_number", bool: "state.expect_flag"}
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _READ_BYTES = 16 << 10
 
@@ -35,47 +38,49 @@ class JsonObject:
         self.raw = raw
 
     def text(self, key: str, default: str = "") -> str:
-        return self._get(key, default, phrase("state.expect_text"))
+        return self._get(key, default)
 
     def number(self, key: str, default: int) -> int:
-        return self._get(key, default, phrase("state.expect_number"))
+        return self._get(key, default)
 
     def flag(self, key: str, default: bool = False) -> bool:
-        return self._get(key, default, phrase("state.expect_flag"))
+        return self._get(key, default)
 
     def texts(self, key: str) -> tuple[str, ...]:
-        expected = phrase("state.expect_texts")
-        values: list[str] = self._get(key, [], expected)
-        if not all(isinstance(value, str) for value in values):
-            raise FieldError(key, expected)
-        return tuple(values)
+        return tuple(self._list(key, str, "state.expect_texts"))
 
     def section(self, key: str) -> JsonObject:
-        return JsonObject(self._get(key, {}, phrase("state.expect_object")))
+        return JsonObject(self._get(key, {}, "state.expect_object"))
 
     def sections(self, key: str) -> list[JsonObject]:
-        expected = phrase("state.expect_objects")
-        values: list[dict[str, Any]] = self._get(key, [], expected)
-        if not all(isinstance(value, dict) for value in values):
-            raise FieldError(key, expected)
-        return list(map(JsonObject, values))
+        return list(map(JsonObject, self._list(key, dict, "state.expect_objects")))
 
-    def _get(self, key: str, default: T, expected: str) -> T:
+    def record(self, defaults: Record, **given: Any) -> Record:
+        """`defaults` with each field read from the key of its name, but for those that are `given`."""
+        read = {key: self._get(key, default) for key, default in defaults._asdict().items() if key not in given}
+        return defaults._replace(**read, **given)
+
+    def _list(self, key: str, kind: type[T], expected: str) -> list[T]:
+        values: list[T] = self._get(key, [], expected)
+        if not all(isinstance(value, kind) for value in values):
+            raise FieldError(key, phrase(expected))
+        return values
+
+    def _get(self, key: str, default: T, expected: str = "") -> T:
         value: T | None = self.raw.get(key)
         if value is None:
             return default
         if type(value) is not type(default):
-            raise FieldError(key, expected)
+            raise FieldError(key, phrase(expected or _EXPECTED[type(default)]))
         return value
 
 
 class JsonFile(Generic[T]):
     """A JSON file and its parser. A missing file reads as `{}`, and keys that `parse` ignores survive every edit."""
 
-    def __init__(self, path: Path, parse: Callable[[JsonObject], T], version: int = 1) -> None:
+    def __init__(self, path: Path, parse: Callable[[JsonObject], T]) -> None:
         self.path = path
         self._parse = parse
-        self._version = version
         self._last: tuple[bytes, T] | None = None
 
     def read(self) -> T:
@@ -90,7 +95,7 @@ class JsonFile(Generic[T]):
         private_folder(self.path.parent)
         with locked(self.path.with_name(self.path.name + ".lock")):
             before = self._bytes()
-            raw = {"version": self._version, **self._decode(before)[0]}
+            raw = {"version": _VERSION, **self._decode(before)[0]}
             yield raw
             after = json.dumps(raw, indent=2).encode() + b"\n"
             if after != before:
@@ -125,7 +130,7 @@ class JsonFile(Generic[T]):
             if not isinstance(raw, dict):
                 raise self._broken(1, phrase("state.not_object"))
             fields = JsonObject(raw)
-            if fields.number("version", self._version) > self._version:
+            if fields.number("version", _VERSION) > _VERSION:
                 raise BridgeError("config_invalid", phrase("state.too_new", file=self.path.name))
             return raw, self._parse(fields)
         except json.JSONDecodeError as error:

@@ -88,9 +88,7 @@ def _timed_grant(fields: JsonObject) -> TimedGrant:
 
 
 def _layer(base: Allowed, fields: JsonObject) -> Allowed:
-    values: dict[str, Any] = {name: fields.flag(name, getattr(base, name)) for name in SWITCHES}
-    values.update({name: getattr(base, name) + fields.texts(name) for name in LISTS})
-    return Allowed(**values)
+    return fields.record(base, **{name: getattr(base, name) + fields.texts(name) for name in LISTS})
 
 
 def authorize(

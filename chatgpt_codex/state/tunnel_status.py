@@ -50,13 +50,6 @@ def clear_tunnel_status(state: State) -> None:
 
 def _file(state: State, language: str = "en") -> JsonFile[TunnelStatus]:
     def parse(fields: JsonObject) -> TunnelStatus:
-        return TunnelStatus(
-            status=fields.text("status", "off"),
-            kind=fields.text("kind"),
-            address=fields.text("address"),
-            temporary=fields.flag("temporary"),
-            detail=fields.section("detail").text(language),
-            since=fields.text("since"),
-        )
+        return fields.record(TunnelStatus(), detail=fields.section("detail").text(language))
 
     return JsonFile(state.home / "route-health.json", parse)

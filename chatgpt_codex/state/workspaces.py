@@ -20,8 +20,8 @@ NAME = re.compile(r"\w[\w.-]{0,63}")
 def add(state: State, path: Path, name: str | None = None, activate: bool = False) -> str:
     """Share a folder, by default under its own name, and return the name. A folder is registered once."""
     root = _shareable(state, path)
-    if name is not None and not NAME.fullmatch(name):
-        raise BridgeError("invalid_name", phrase("state.invalid_name", name=name))
+    if name is not None:
+        check_name(name)
     with state.config.edit() as raw:
         known = raw["workspaces"] = raw.get("workspaces") or {}
         existing = next((key for key, value in known.items() if _folder(value) == root), None)
@@ -33,6 +33,13 @@ def add(state: State, path: Path, name: str | None = None, activate: bool = Fals
         known[name] = str(root)
         if activate or raw.get("active_workspace") not in known:
             raw["active_workspace"] = name
+    return name
+
+
+def check_name(name: str) -> str:
+    """A relay's teams, machines and tokens are named as workspaces are, so no name holds the `/` that joins them."""
+    if not NAME.fullmatch(name):
+        raise BridgeError("invalid_name", phrase("state.invalid_name", name=name))
     return name
 
 

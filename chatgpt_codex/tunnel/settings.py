@@ -31,12 +31,12 @@ NO_TUNNEL = Choice("none")
 class TunnelSettings(NamedTuple):
     """The contents of `route.json`."""
 
-    choice: Choice | None
-    stable_url: str
-    temporary_url: str
-    displaced_url: str
+    choice: Choice | None = None
+    stable_url: str = ""
+    temporary_url: str = ""
+    displaced_url: str = ""
     """What the config held before the temporary address."""
-    last_address: str
+    last_address: str = ""
     """The address that a plugin may have been made with."""
 
 
@@ -115,12 +115,7 @@ def _replace_url(state: State, old: str, new: str) -> None:
 
 def _file(state: State) -> JsonFile[TunnelSettings]:
     def parse(fields: JsonObject) -> TunnelSettings:
-        return TunnelSettings(
-            choice=Choice(fields.text("kind"), fields.text("target")) if fields.text("kind") else None,
-            stable_url=fields.text("stable_url"),
-            temporary_url=fields.text("temporary_url"),
-            displaced_url=fields.text("displaced_url"),
-            last_address=fields.text("last_address"),
-        )
+        choice = fields.record(Choice(""))
+        return fields.record(TunnelSettings(), choice=choice if choice.kind else None)
 
     return JsonFile(state.home / "route.json", parse)

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.oauth.grants import digest, new_secret
-from chatgpt_codex.relay.protocol import HANDLE_LENGTH, Announcement, JoinReply, check_name, machine_handle
+from chatgpt_codex.relay.protocol import HANDLE_LENGTH, Announcement, JoinReply, machine_handle
 from chatgpt_codex.server.messages import Request
 from chatgpt_codex.state.config import Config, is_base_url
 from chatgpt_codex.state.database import Database
 from chatgpt_codex.state.permissions import Effect
+from chatgpt_codex.state.workspaces import check_name
 from chatgpt_codex.tools.call import Caller
 
 JOIN_MINUTES = 15

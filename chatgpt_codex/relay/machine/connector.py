@@ -16,7 +16,7 @@ from chatgpt_codex.state.files import locked
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.membership import Membership
 from chatgpt_codex.state.tunnel_status import machine_address, read_tunnel_status
-from chatgpt_codex.state.workspaces import root_of
+from chatgpt_codex.state.workspaces import check_name, root_of
 
 
 class Connector:
@@ -63,7 +63,7 @@ class Connector:
         config = self._state.config.read()
         root_of(config, workspace)
         with self._file.edit() as raw:
-            names = {*self.membership().shared(config), protocol.check_name(workspace)}
+            names = {*self.membership().shared(config), check_name(workspace)}
             if len(names) > protocol.MAX_SHARED:
                 raise BridgeError("too_large", phrase("connector.too_many", most=protocol.MAX_SHARED))
             raw["folders"] = {name: config.workspaces[name] for name in sorted(names)}
