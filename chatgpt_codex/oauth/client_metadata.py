@@ -24,27 +24,15 @@ _FETCHES_AT_ONCE = 8
 
 _URL = re.compile(r"https://(?P<host>[A-Za-z0-9.-]+)(?::(?P<port>[0-9]{1,5}))?(?P<target>/[!$-\[\]-~]+)")
 _DOT_SEGMENT = re.compile(r"/\.\.?(?:[/?]|$)")
+_LOOPBACK_CALLBACKS = ("http://localhost/callback", "http://127.0.0.1/callback")
+_CLAUDE_CALLBACKS = ("https://claude.ai/api/mcp/auth_callback", "https://claude.com/api/mcp/auth_callback")
 # What the chat vendors publish. Knowing it lets them sign in where their sites refuse, or cannot be reached by, us.
-_KNOWN = (
-    Client(
-        "https://chatgpt.com/oauth/client.json", "ChatGPT", ("https://chatgpt.com/connector_platform_oauth_redirect",)
-    ),
-    Client(
-        "https://chatgpt.com/oauth/codex/client.json",
-        "Codex",
-        ("http://localhost/callback", "http://127.0.0.1/callback"),
-    ),
-    Client(
-        "https://claude.ai/oauth/mcp-oauth-client-metadata",
-        "Claude",
-        ("https://claude.ai/api/mcp/auth_callback", "https://claude.com/api/mcp/auth_callback"),
-    ),
-    Client(
-        "https://claude.ai/oauth/claude-code-client-metadata",
-        "Claude Code",
-        ("http://localhost/callback", "http://127.0.0.1/callback"),
-    ),
-)
+_KNOWN = {
+    "https://chatgpt.com/oauth/client.json": ("ChatGPT", ("https://chatgpt.com/connector_platform_oauth_redirect",)),
+    "https://chatgpt.com/oauth/codex/client.json": ("Codex", _LOOPBACK_CALLBACKS),
+    "https://claude.ai/oauth/mcp-oauth-client-metadata": ("Claude", _CLAUDE_CALLBACKS),
+    "https://claude.ai/oauth/claude-code-client-metadata": ("Claude Code", _LOOPBACK_CALLBACKS),
+}
 _CHATGPT_QUERY = "?token_endpoint_auth_method=none"
 _CHATGPT_PLUGIN = re.compile(r"(?a)https://chatgpt\.com/oauth/(?!codex/)([\w-]+)/client\.json")
 
@@ -53,7 +41,7 @@ def _known_client(url: str) -> Client | None:
     plain = url.removesuffix(_CHATGPT_QUERY)
     if plugin := _CHATGPT_PLUGIN.fullmatch(plain):
         return Client(url, "ChatGPT", (f"https://chatgpt.com/connector/oauth/{plugin[1]}",))
-    return next((client._replace(id=url) for client in _KNOWN if client.id == plain), None)
+    return Client(url, *_KNOWN[plain]) if plain in _KNOWN else None
 
 
 class ClientMetadataCache:

@@ -42,6 +42,11 @@ class Route(NamedTuple):
     error_page: Callable[[Request, BridgeError], Response] | None = None
     """For a page that people open: it shows every failure itself, and no other site may read it."""
 
+    def answer(self, request: Request, config: Config) -> Response:
+        if request.method not in self.methods:
+            return method_not_allowed(", ".join(self.methods))
+        return self.handle(request, config)
+
 
 class Application:
     """Routes requests. It checks the config, `Host`, `Origin` and credential, in that order, before a body is read."""
@@ -78,7 +83,10 @@ class Application:
             response = self._refuse(request, error)
             return route.error_page(request, error) if route and route.error_page else response
         if route and route.error_page:
-            return _page(request, config, route, route.error_page)
+            try:
+                return route.answer(request, config)
+            except (BridgeError, OSError) as error:
+                return route.error_page(request, as_bridge_error(error))
         try:
             response = self._dispatch(request, config, route)
         except BridgeError as error:
@@ -90,9 +98,7 @@ class Application:
         if request.method == "OPTIONS":
             return auth.preflight(request)
         if route is not None:
-            if request.method not in route.methods:
-                return method_not_allowed(", ".join(route.methods))
-            return route.handle(request, config)
+            return route.answer(request, config)
         if request.path.startswith("/.well-known/"):
             raise BridgeError("not_found", "No such document.")
         path = request.path.rstrip("/")
@@ -130,14 +136,3 @@ class Application:
         entry = AuditEntry(time.time(), request.source, "", "-", f"{request.method} {request.path[:80]}", error.code)
         self._state.audit_log.show_unauthenticated(request.source, entry)
         return error_response(error)
-
-
-def _page(
-    request: Request, config: Config, route: Route, error_page: Callable[[Request, BridgeError], Response]
-) -> Response:
-    if request.method not in route.methods:
-        return method_not_allowed(", ".join(route.methods))
-    try:
-        return route.handle(request, config)
-    except (BridgeError, OSError) as error:
-        return error_page(request, as_bridge_error(error))

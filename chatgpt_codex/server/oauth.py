@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -40,23 +41,23 @@ class OAuthRoutes:
 
     def __init__(self, state: State, mcp_paths: Sequence[str] = ("/mcp",), teams: bool = False) -> None:
         """Without `teams`, a sign-in that a relay once made for a team in this state folder is worth nothing."""
-        self._store = state.store
         self._state = state
         self._mcp_paths = mcp_paths
         self._teams = teams
+        refuse = functools.partial(error_page, "oauth.refused", "oauth.nothing_granted")
         self.routes = {
             RESOURCE_METADATA: _resource_metadata_route(mcp_paths[0]),
             **{RESOURCE_METADATA + path: _resource_metadata_route(path) for path in mcp_paths},
             "/.well-known/oauth-authorization-server": Route(GET, _server_metadata, any_origin=True),
             "/.well-known/openid-configuration": Route(GET, _server_metadata, any_origin=True),
-            metadata.AUTHORIZE: Route(("GET", "POST"), self._authorize, error_page=_error_page),
-            metadata.REGISTER: Route(POST, _register, any_origin=True),
-            metadata.TOKEN: Route(POST, self._token, any_origin=True),
-            metadata.REVOKE: Route(POST, self._revoke, any_origin=True),
+            metadata.AUTHORIZE: Route(("GET", "POST"), self._authorize, error_page=refuse),
+            metadata.REGISTER: _json_route(_register, 201),
+            metadata.TOKEN: _json_route(self._token),
+            metadata.REVOKE: _json_route(self._revoke),
         }
 
     def credential(self, request: Request, config: Config) -> Caller | None:
-        grant = Grants(self._store).of_access(request.bearer)
+        grant = Grants(self._state.store).of_access(request.bearer)
         if grant is None or grant.consent.audience != config.base_url or (grant.consent.team and not self._teams):
             return None
         return Caller(grant.credential, grant.consent.client_name, grant.consent.scope, team=grant.consent.team)
@@ -83,18 +84,14 @@ class OAuthRoutes:
         page = ConsentPage(language(request), url).consent(outcome, request.query, self._teams)
         return html_response(page, outcome.problem)
 
-    def _token(self, request: Request, config: Config) -> Response:
-        grants, issuer = Grants(self._store), Issuer(config.base_url, self._mcp_paths)
+    def _token(self, request: Request, config: Config) -> object:
+        # Not `invalid_grant`: the client should keep its tokens, which work again once access is renewed.
+        config.require_access()
+        parameters = {**_basic_client(request), **read_form(request)}
+        return issue_tokens(Grants(self._state.store), Issuer(config.base_url, self._mcp_paths), parameters)
 
-        def answer() -> object:
-            # Not `invalid_grant`: the client should keep its tokens, which work again once access is renewed.
-            config.require_access()
-            return issue_tokens(grants, issuer, {**_basic_client(request), **read_form(request)})
-
-        return _oauth_json(answer)
-
-    def _revoke(self, request: Request, config: Config) -> Response:
-        return _oauth_json(lambda: revoke_token(Grants(self._store), read_form(request)))
+    def _revoke(self, request: Request, config: Config) -> object:
+        return revoke_token(Grants(self._state.store), read_form(request))
 
 
 def _resource_metadata_route(mcp_path: str) -> Route:
@@ -106,18 +103,14 @@ def _server_metadata(request: Request, config: Config) -> Response:
     return json_response(metadata.server_metadata(config))
 
 
-def _register(request: Request, config: Config) -> Response:
+def _register(request: Request, config: Config) -> object:
     _require_built_in(config)
-    return _oauth_json(lambda: register(request.json(BODY_BYTES)), 201)
+    return register(request.json(BODY_BYTES))
 
 
 def _require_built_in(config: Config) -> None:
     if config.oauth_authorization_servers:
         raise BridgeError("not_found", phrase("oauth.elsewhere", issuer=config.oauth_authorization_servers[0]))
-
-
-def _error_page(request: Request, error: BridgeError) -> Response:
-    return error_page(request, phrase("oauth.refused"), error, phrase("oauth.nothing_granted"))
 
 
 def _basic_client(request: Request) -> Parameters:
@@ -129,8 +122,13 @@ def _basic_client(request: Request) -> Parameters:
     return {"client_id": unquote(client_id)} if client_id else {}
 
 
-def _oauth_json(answer: Callable[[], object], status: int = 200) -> Response:
-    try:
-        return json_response(answer(), status)
-    except BridgeError as error:
-        return json_response({"error": error.code, "error_description": error.message}, status_of(error))
+def _json_route(answer: Callable[[Request, Config], object], status: int = 200) -> Route:
+    """An endpoint that answers in JSON, and refuses in OAuth's own form."""
+
+    def handle(request: Request, config: Config) -> Response:
+        try:
+            return json_response(answer(request, config), status)
+        except BridgeError as error:
+            return json_response({"error": error.code, "error_description": error.message}, status_of(error))
+
+    return Route(POST, handle, any_origin=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.i18n import language_of
+from chatgpt_codex.i18n import language_of, phrase
 from chatgpt_codex.oauth.parameters import Parameters, parse_form
 from chatgpt_codex.server.messages import Request, Response, status_of
 
@@ -40,10 +40,11 @@ def html_response(page: str, problem: BridgeError | None = None) -> Response:
     )
 
 
-def error_page(request: Request, title: str, error: BridgeError, note: str) -> Response:
+def error_page(title: str, note: str, request: Request, error: BridgeError) -> Response:
+    """`title` and `note` are catalogue keys."""
     from chatgpt_codex.oauth.page import PublicPage
 
-    return html_response(PublicPage(language(request), "").refusal(title, error.message, note), error)
+    return html_response(PublicPage(language(request), "").refusal(phrase(title), error.message, phrase(note)), error)
 
 
 def is_from_own_page(request: Request, base_url: str) -> bool:

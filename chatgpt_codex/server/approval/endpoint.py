@@ -73,11 +73,11 @@ class ApprovalEndpoint:
             self._state.audit_log.show_unauthenticated(visit["source"], _entry(visitor, "asked"))
             return _view("unpaired")
         token = hmac.new(visitor.secret.encode(), visit["id"].encode(), "sha256").hexdigest()
-        request = next(filter(concerns, filter(None, [self._requests.get(visit["id"])])), None)
+        request = self._requests.get(visit["id"])
+        request = request if request and concerns(request) else None
         if visit["posted"] and request is not None:
-            if not hmac.compare_digest(visit["token"].encode(), token.encode()) or visit["choice"] not in choices(
-                request.kind
-            ):
+            is_own_form = hmac.compare_digest(visit["token"].encode(), token.encode())
+            if not is_own_form or visit["choice"] not in choices(request.kind):
                 return _view("stale")
             self._browsers.mark_used(browser)
             decide(self._state, request, visit["choice"], browser.name, _PATIENCE_SECONDS)

@@ -13,6 +13,12 @@ from chatgpt_codex.server.approval.page import ApprovalPage
 from chatgpt_codex.server.messages import Request, Response
 from chatgpt_codex.server.pages import BrowserCookie, html_response, is_from_own_page, language, read_form
 
+_PROBLEMS = {
+    "unpaired": ("permission_denied", "approval.unpaired"),
+    "wrong_code": ("permission_denied", "oauth.wrong_code"),
+    "rate_limited": ("rate_limited", "oauth.too_many_attempts"),
+}
+
 
 def serve_page(request: Request, base_url: str, answer: Callable[[Visit], PageView], machine: str = "") -> Response:
     """On a relay, `machine` is the handle of the one that answers."""
@@ -47,15 +53,8 @@ def serve_page(request: Request, base_url: str, answer: Callable[[Visit], PageVi
     if standing == "paired":
         response = html_response(page.requests(view, link, bool(wanted)))
     else:
-        problem = _problem(standing) if posted else None
+        code, key = _PROBLEMS[standing]
+        problem = BridgeError(code, phrase(key)) if posted else None
         response = html_response(page.pairing(problem.message if problem else "", bool(machine)), problem)
     # A page that opened this one keeps no hold on it.
     return response.with_headers(("Cross-Origin-Opener-Policy", "same-origin"))
-
-
-def _problem(standing: str) -> BridgeError:
-    if standing == "rate_limited":
-        return BridgeError(standing, phrase("oauth.too_many_attempts"))
-    return BridgeError(
-        "permission_denied", phrase("oauth.wrong_code" if standing == "wrong_code" else "approval.unpaired")
-    )

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.i18n import phrase
 from chatgpt_codex.server.application import Route
 from chatgpt_codex.server.messages import Request, Response
 from chatgpt_codex.server.pages import error_page
@@ -19,9 +18,7 @@ if TYPE_CHECKING:
 
 
 def page_route(handle: Callable[[Request, Config], Response]) -> dict[str, Route]:
-    def refuse(request: Request, error: BridgeError) -> Response:
-        return error_page(request, phrase("approval.refused"), error, phrase("approval.open_again"))
-
+    refuse = functools.partial(error_page, "approval.refused", "approval.open_again")
     return {APPROVAL_PAGE: Route(("GET", "HEAD", "POST"), handle, error_page=refuse)}
 
 
