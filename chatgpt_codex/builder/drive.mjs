@@ -72,7 +72,7 @@ async function logIn() {
   if (await first({ session }, 0)) return true;
   emit("login");
   // Each look is a request to the site, so they are few.
-  if (!(await first({ session }, job.waitSeconds, 2000))) return false;
+  if (!(await first({ session }, job.wait_seconds, 2000))) return false;
   await page.goto(job.url);
   return true;
 }
@@ -82,19 +82,19 @@ async function fillForm() {
   const finished = async () => sign !== undefined && attempt(sign);
   for (const [index, step] of job.steps.entries()) {
     const done = () => attempt(step);
-    const searchSeconds = step.action === "consent" ? 0 : Math.min(SEARCH_SECONDS, job.waitSeconds);
+    const searchSeconds = step.action === "consent" ? 0 : Math.min(SEARCH_SECONDS, job.wait_seconds);
     let outcome = await first({ done }, searchSeconds);
     // What will show that the form was saved must not be there before anything was entered.
     if (index === 0 && (await finished())) return emit("exists");
     if (!outcome) {
       emit("waiting", { step: index });
-      outcome = await first({ done, finished }, job.waitSeconds);
+      outcome = await first({ done, finished }, job.wait_seconds);
     }
     if (!outcome) return;
     if (outcome === "finished") break;
   }
   emit("finished", { url: page.url() });
-  if (job.stay) await first({}, job.waitSeconds);
+  if (job.stay) await first({}, job.wait_seconds);
 }
 
 /** Names only: no header and no value leaves the browser. */

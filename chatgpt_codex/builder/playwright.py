@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from chatgpt_codex.builder.forms import Form, SeenRoute, redacted
+from chatgpt_codex.builder.forms import FormAction, SeenRoute, redacted
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.process import ProcessTree
@@ -72,7 +72,8 @@ def install_playwright(state: State) -> Path:
 class BrowserJob(NamedTuple):
     """What the script is to do."""
 
-    form: Form
+    url: str
+    steps: list[FormAction]
     wait_seconds: float
     """For the human, each time that they are needed."""
     headless: bool
@@ -100,18 +101,8 @@ class BrowserScript:
         self._tree = ProcessTree(argv, cwd=str(state.folder("builder")), env=env, stdin=subprocess.PIPE)
         assert self._tree.process.stdin and self._tree.process.stdout
         self._input, self._output = self._tree.process.stdin, self._tree.process.stdout
-        message = {
-            "playwright": str(playwright),
-            "browser": browser,
-            "profile": str(profile_path(state)),
-            "url": job.form.url,
-            "steps": [step._asdict() for step in job.form.steps],
-            "waitSeconds": job.wait_seconds,
-            "headless": job.headless,
-            "stay": job.stay,
-            "sniff": job.sniff,
-        }
-        self._send(json.dumps(message))
+        paths = {"playwright": str(playwright), "browser": browser, "profile": str(profile_path(state))}
+        self._send(json.dumps({**job._asdict(), **paths, "steps": [step._asdict() for step in job.steps]}))
 
     def events(self) -> Iterator[BrowserEvent]:
         other_output = b""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from chatgpt_codex.cli.parser import Command, minutes
@@ -42,7 +42,14 @@ def register(root: Command) -> None:
     group.command("revoke", "access.revoke", _revoke, json=True)
     for command in (register_channel, group.command("renew", "access.renew", _renew, json=True)):
         command.option("--ttl-minutes", help="access.ttl", type=minutes, metavar="N")
-    _add_client_commands(root)
+
+    pair = root.command("pair", "clients.pair", _pair, json=True)
+    pair.option("--team", help="clients.pair_team", type=team_name, metavar="TEAM", default="")
+    clients = root.command("clients", "clients.help")
+    clients.command("list", "clients.list", _list_clients, json=True)
+    revoking = clients.command("revoke", "clients.revoke", _revoke_client, json=True)
+    revoking.option("client", help="clients.which", metavar="ID", nargs="?")
+    revoking.option("--all", help="clients.all", action="store_true")
 
 
 def channel_facts(config: Config) -> dict[str, object]:
@@ -98,16 +105,6 @@ def _renew(terminal: Terminal) -> None:
     _status(terminal)
 
 
-def _add_client_commands(root: Command) -> None:
-    pair = root.command("pair", "clients.pair", _pair, json=True)
-    pair.option("--team", help="clients.pair_team", type=team_name, metavar="TEAM", default="")
-    group = root.command("clients", "clients.help")
-    group.command("list", "clients.list", _list_clients, json=True)
-    revoke = group.command("revoke", "clients.revoke", _revoke_client, json=True)
-    revoke.option("client", help="clients.which", metavar="ID", nargs="?")
-    revoke.option("--all", help="clients.all", action="store_true")
-
-
 def start(serving: Serving) -> contextlib.AbstractContextManager[None]:
     return showing_codes(serving.terminal.state, serving.announce)
 
@@ -140,18 +137,11 @@ def _code_line(code: str) -> str:
 
 
 def _pair(terminal: Terminal) -> None:
-    state = terminal.state
-    code, config, membership = (
-        Pairing(state.store).issue(terminal.args.team),
-        state.config.read(),
-        state.membership.read(),
-    )
+    config, membership = terminal.state.config.read(), terminal.state.membership.read()
+    code = Pairing(terminal.state.store).issue(terminal.args.team)
     pages = [config.base_url + APPROVAL_PAGE] if config.workspaces else []
-    pages += (
-        [f"{membership.relay}{APPROVAL_PAGE}?machine={machine_handle(digest(membership.token))}"]
-        if membership.relay
-        else []
-    )
+    if membership.relay:
+        pages.append(f"{membership.relay}{APPROVAL_PAGE}?machine={machine_handle(digest(membership.token))}")
     lines = [_code_line(code), *(phrase("clients.pair_at", url=url) for url in pages)]
     terminal.report({"code": code, "expires_in": CODE_MINUTES * 60, "pages": pages}, lines)
 
@@ -160,14 +150,9 @@ def _list_clients(terminal: Terminal) -> None:
     clients = [_client_facts(grant) for grant in Grants(terminal.state.store).all()]
     browsers = [_browser_facts(browser) for browser in Browsers(terminal.state).all()]
     columns = (*_CLIENT_COLUMNS, "team") if any(client["team"] for client in clients) else _CLIENT_COLUMNS
-    lines = _table(terminal, columns, clients) if clients else [phrase("clients.none")]
-    lines += ["", *_table(terminal, _BROWSER_COLUMNS, browsers)] if browsers else []
+    lines = terminal.listing("clients", columns, clients) if clients else [phrase("clients.none")]
+    lines += ["", *terminal.listing("clients", _BROWSER_COLUMNS, browsers)] if browsers else []
     terminal.report({"clients": clients, "browsers": browsers}, lines)
-
-
-def _table(terminal: Terminal, columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> list[str]:
-    heading: list[str] = [phrase(f"clients.column_{column}") for column in columns]
-    return terminal.table([heading, *([row[column] for column in columns] for row in rows)])
 
 
 def _revoke_client(terminal: Terminal) -> None:

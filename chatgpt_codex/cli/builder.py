@@ -166,7 +166,7 @@ def _job(terminal: Terminal, page: forms.Form | None = None, stay: bool = False,
     """Without a form, a job that only opens the target's page."""
     args = terminal.args
     page = page or form(args.target, {"name": ""})._replace(steps=[])
-    return BrowserJob(page._replace(url=args.url or page.url), args.wait, args.headless, stay=stay, sniff=sniff)
+    return BrowserJob(args.url or page.url, page.steps, args.wait, args.headless, stay=stay, sniff=sniff)
 
 
 def _finishes(terminal: Terminal, job: BrowserJob) -> bool:
@@ -175,12 +175,10 @@ def _finishes(terminal: Terminal, job: BrowserJob) -> bool:
 
 def _show_plan(terminal: Terminal, job: BrowserJob) -> int:
     profile = str(playwright.profile_path(terminal.state))
-    steps = [_describe(step) for step in job.form.steps]
-    lines = [phrase("builder.plan", url=job.form.url, profile=profile)]
+    steps = [_describe(step) for step in job.steps]
+    lines = [phrase("builder.plan", url=job.url, profile=profile)]
     numbered = [f"{number}. {terminal.local(step)}" for number, step in enumerate(steps, 1)]
-    terminal.report(
-        {"dry_run": True, "url": job.form.url, "profile_path": profile, "steps": steps}, [*lines, *numbered]
-    )
+    terminal.report({"dry_run": True, "url": job.url, "profile_path": profile, "steps": steps}, [*lines, *numbered])
     return 0
 
 
@@ -249,6 +247,6 @@ def _prompt_owner(terminal: Terminal, job: BrowserJob, event: BrowserEvent) -> N
     if event.event == "login":
         terminal.warn(phrase("builder.log_in"))
     else:
-        step = job.form.steps[event.step]
+        step = job.steps[event.step]
         terminal.warn(_describe(step) if step.action == "consent" else phrase("builder.missing", step=_describe(step)))
     terminal.warn(phrase("builder.wait_enter" if terminal.interactive else "builder.wait", seconds=job.wait_seconds))

@@ -27,7 +27,9 @@ MAX_PATCH_BYTES = 64 << 20
 
 
 def register(root: Command) -> None:
-    _register_log(root)
+    log = root.command("log", "log.help", _log, json=True, path=True)
+    log.option("-n", "--limit", help="log.limit", type=count, default=50, metavar="N")
+    log.option("--all", help="log.all", action="store_true")
     changes = root.command("changes", "edit.help_changes", _changes, json=True, path=True)
     changes.option("--since", help="edit.help_since", metavar="CHECKPOINT")
     changes.option("-n", "--limit", help="edit.help_limit", type=count, default=20, metavar="N")
@@ -102,12 +104,6 @@ def _report(terminal: Terminal, outcome: EditResult) -> None:
         lines += [phrase("edit.changed"), *("  " + path for path in outcome.changed_files)]
         lines.append(phrase("edit.how_to_undo", checkpoint=outcome.checkpoint))
     terminal.report(outcome._asdict(), lines)
-
-
-def _register_log(root: Command) -> None:
-    command = root.command("log", "log.help", _log, json=True, path=True)
-    command.option("-n", "--limit", help="log.limit", type=count, default=50, metavar="N")
-    command.option("--all", help="log.all", action="store_true")
 
 
 def _log(terminal: Terminal) -> None:

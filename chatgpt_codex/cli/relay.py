@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 
 from chatgpt_codex.cli.access import showing_codes
@@ -19,6 +18,9 @@ from chatgpt_codex.server.listener import Listener
 from chatgpt_codex.state import channel
 from chatgpt_codex.state.config import format_time
 from chatgpt_codex.state.permissions import Effect
+
+_MACHINE_COLUMNS = ("name", "team", "state", "address", "workspaces")
+_TOKEN_COLUMNS = ("name", "team", "scope", "instances", "created")
 
 
 def register(root: Command) -> None:
@@ -84,19 +86,14 @@ def _revoke(registry: type[Machines | RelayTokens], terminal: Terminal) -> None:
 def _status(terminal: Terminal) -> None:
     config, serving = terminal.state.config.read(), terminal.state.is_serving()
     machines = Machines(terminal.state.store).all()
-    online = ConnectionPool().online(machines)
-    facts = [
-        {"name": m.name, "team": m.team, "online": m in online, "address": m.address, "workspaces": m.workspaces}
-        for m in machines
-    ]
-    rows = [
-        (m.name, m.team, phrase("relay.online" if m in online else "relay.offline"), m.address, " ".join(m.workspaces))
-        for m in machines
-    ]
-    lines = [
-        phrase("relay.running" if serving else "relay.stopped", url=config.base_url),
-        *_table(terminal, ("name", "team", "state", "address", "workspaces"), rows, "relay.no_machines"),
-    ]
+    online, facts, rows = ConnectionPool().online(machines), [], []
+    for machine in machines:
+        entry = {"name": machine.name, "team": machine.team, "address": machine.address}
+        state = phrase("relay.online" if machine in online else "relay.offline")
+        facts.append({**entry, "online": machine in online, "workspaces": machine.workspaces})
+        rows.append({**entry, "state": state, "workspaces": " ".join(machine.workspaces)})
+    lines: list[str] = [phrase("relay.running" if serving else "relay.stopped", url=config.base_url)]
+    lines += terminal.listing("relay", _MACHINE_COLUMNS, rows) if rows else [phrase("relay.no_machines")]
     terminal.report({"url": config.base_url, "access": config.access, "serving": serving, "machines": facts}, lines)
 
 
@@ -108,17 +105,10 @@ def _create_token(terminal: Terminal) -> None:
 
 def _list_tokens(terminal: Terminal) -> None:
     facts, rows = [], []
-    columns = ("name", "team", "scope", "instances", "created")
-    for token in RelayTokens(terminal.state.store).all():
-        caller, created = token.caller, format_time(token.created)
+    for caller, created in RelayTokens(terminal.state.store).all():
+        entry = {"name": caller.name, "team": caller.team, "scope": caller.scope.value, "created": format_time(created)}
         instances = sorted(caller.workspaces or ())
-        facts.append(dict(zip(columns, (caller.name, caller.team, caller.scope.value, instances, created))))
-        rows.append((caller.name, caller.team, caller.scope.value, " ".join(instances) or "*", created))
-    terminal.report({"tokens": facts}, _table(terminal, columns, rows, "relay.no_tokens"))
-
-
-def _table(terminal: Terminal, columns: Sequence[str], rows: Sequence[Sequence[str]], empty: str) -> list[str]:
-    if not rows:
-        return [phrase(empty)]
-    heading = [phrase(f"relay.column_{column}") for column in columns]
-    return terminal.table([heading, *([cell or "-" for cell in row] for row in rows)])
+        facts.append({**entry, "instances": instances})
+        rows.append({**entry, "instances": " ".join(instances) or "*"})
+    lines = terminal.listing("relay", _TOKEN_COLUMNS, rows) if rows else [phrase("relay.no_tokens")]
+    terminal.report({"tokens": facts}, lines)

@@ -32,11 +32,11 @@ def start(serving: Serving) -> Iterator[None]:
         if (entry.tool, entry.outcome) == (REQUEST, "pending"):
             request = Requests(terminal.state).get(entry.target.partition(" ")[0])
             if request is not None:
-                serving.announce("\n".join(_lines(terminal, request)))
+                serving.announce(_described(terminal, request))
 
     terminal.state.audit_log.watchers.append(watch)
     for request in Requests(terminal.state).pending():
-        serving.announce("\n".join(_lines(terminal, request)))
+        serving.announce(_described(terminal, request))
     yield
 
 
@@ -44,7 +44,7 @@ def _list(terminal: Terminal) -> None:
     from chatgpt_codex.approvals.facts import facts_of
 
     pending = Requests(terminal.state).pending()
-    blocks = "\n\n".join("\n".join(_lines(terminal, request)) for request in pending)
+    blocks = "\n\n".join(_described(terminal, request) for request in pending)
     facts = [facts_of(terminal.state, request) for request in pending]
     terminal.report({"requests": facts}, [blocks or phrase("approval.none_waiting")])
 
@@ -66,7 +66,7 @@ def _decide(approve: bool, terminal: Terminal) -> int:
     return int(facts["state"] == "failed")
 
 
-def _lines(terminal: Terminal, request: AccessRequest) -> list[str]:
+def _described(terminal: Terminal, request: AccessRequest) -> str:
     from chatgpt_codex.approvals.facts import facts_of, wording
 
     facts = facts_of(terminal.state, request)
@@ -74,4 +74,4 @@ def _lines(terminal: Terminal, request: AccessRequest) -> list[str]:
     rows = [*words.rows, *((commit["id"][:10], commit["subject"]) for commit in facts["commits"])]
     rows += [(phrase("approval.reason"), f"“{facts['reason']}”")] if facts["reason"] else []
     body = [terminal.local(words.means), *terminal.table(rows), terminal.text("requests.how", id=request.id)]
-    return [terminal.local(words.title), *(f"  {line}" for line in body)]
+    return "\n  ".join([terminal.local(words.title), *body])

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import localize, phrase
@@ -69,6 +69,11 @@ class Terminal:
         cells = [[self.local(cell).replace("\n", " ") for cell in row] for row in rows]
         widths = [max(map(_width, column)) for column in zip(*cells)]
         return ["  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths)).rstrip() for row in cells]
+
+    def listing(self, area: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        """A table of these keys of each row, under the headings `AREA.column_KEY`."""
+        heading = [phrase(f"{area}.column_{column}") for column in columns]
+        return self.table([heading, *([row[column] or "-" for column in columns] for row in rows)])
 
     @property
     def interactive(self) -> bool:
