@@ -7,12 +7,11 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 assert sys.platform == "linux"
 
-from chatgpt_codex.workspace.fs import inotify, is_git_data
-from chatgpt_codex.workspace.inventory import DEPENDENCY_FOLDERS
+from chatgpt_codex.workspace.fs import UNSEARCHED_FOLDERS, SecretRules, inotify, is_git_data
 from chatgpt_codex.workspace.inventory.tree import open_watcher
 
 MODIFY, CLOSE_WRITE, OPEN, OVERFLOW = inotify.MODIFY, inotify.CLOSE_WRITE, inotify.OPEN, inotify.OVERFLOW
@@ -26,16 +25,16 @@ CLOCK_SLACK_SECONDS = 0.02
 
 _MASK = MODIFY | CLOSE_WRITE | CLOSE_READ | OPEN | inotify.ENTRIES
 _MASK |= inotify.ONLY_FOLDER | inotify.DO_NOT_FOLLOW | inotify.NOT_UNLINKED
-_PACKAGES = DEPENDENCY_FOLDERS - {".next", ".nuxt", ".svelte-kit"}
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 Event = tuple[int, str]
 """A mask and a file's absolute path."""
 
 
 class FolderEvents:
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self, root: str, rules: SecretRules, on_link: Callable[[], None]) -> None:
+        """`on_link` is called when the rules have learnt of a link, whose target is watched from then on."""
+        self._root, self._rules, self._on_link = root, rules, on_link
+        self._followed = rules.links.known if rules.links else frozenset()
         self.queue = inotify.EventQueue()
         self._folders: dict[int, str] = {}
         """A folder that was moved away has an empty path."""
@@ -65,6 +64,8 @@ class FolderEvents:
                 self._folders.pop(watch, None)
             elif folder and not mask & inotify.IS_FOLDER:
                 events.append((mask, f"{folder}/{name}"))
+                if mask & (CREATE | MOVED_TO) and os.path.islink(events[-1][1]):
+                    events += self._follow(events[-1][1])
             elif folder and mask & MOVED_FROM:
                 below = f"{folder}/{name}/"
                 self._folders.update({w: "" for w, path in self._folders.items() if f"{path}/".startswith(below)})
@@ -85,6 +86,7 @@ class FolderEvents:
                 is_new = entry.stat(follow_symlinks=False).st_ctime >= since
                 if not entry.is_dir(follow_symlinks=False):
                     yield from [(UNSEEN, entry.path)] * is_new
+                    yield from self._follow(entry.path) if is_new and entry.is_symlink() else ()
                 elif (is_new or entry.path not in known) and self._descends(folder, entry.name):
                     yield from [] if entry.path in self._unwatched else self.add(entry.path)
 
@@ -96,8 +98,26 @@ class FolderEvents:
                 for entry in list(os.scandir(folder)):
                     if not entry.is_dir(follow_symlinks=False):
                         yield kind, entry.path
+                        yield from self._follow(entry.path) if entry.is_symlink() else ()
                     elif self._descends(folder, entry.name):
                         pending.append(entry.path)
+
+    def _follow(self, link: str) -> Iterator[Event]:
+        """Events for the files that are secret from now on, as `link` leads to them."""
+        links, name = self._rules.links, link.removeprefix(f"{self._root}/")
+        if links is None or name == link:
+            return
+        links.follow(self._rules, [name])
+        # Another thread may have met the link first.
+        targets, self._followed = {target for _, target in links.known - self._followed}, links.known
+        for target in targets:
+            self._on_link()
+            path = self._root
+            with contextlib.suppress(OSError):
+                for part in target.split("/"):
+                    self._watch(path)
+                    path = f"{path}/{part}"
+                yield from self._scan(path) if os.path.isdir(path) else [(CARRIED, path)] * os.path.lexists(path)
 
     def _watch(self, folder: str) -> int:
         """The kind of event for the files that are in it."""
@@ -113,10 +133,9 @@ class FolderEvents:
         return kind
 
     def _descends(self, folder: str, name: str) -> bool:
-        own = os.path.basename(folder)
+        own, links = os.path.basename(folder), self._rules.links
+        if links and links.known and links.is_linked(f"{folder}/{name}".removeprefix(f"{self._root}/")):
+            return True
         if is_git_data(folder.removeprefix(self._root)):
             return name in ("modules", "worktrees") or not (own == ".git" or os.path.exists(f"{folder}/HEAD"))
-        if folder == self._root:
-            return name != "__pycache__"
-        is_environment = any(os.access(f"{folder}/{marker}", os.F_OK) for marker in _ENVIRONMENT_MARKERS)
-        return name != "__pycache__" and own not in _PACKAGES and not is_environment
+        return name != "__pycache__" and (folder == self._root or own not in UNSEARCHED_FOLDERS)

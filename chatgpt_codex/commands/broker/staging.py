@@ -85,5 +85,5 @@ class Staging:
         if self._rules.is_git_config(place.path):
             data = without_new_work_tree(place.path, old, with_credentials(old, data))
         self._rules.check_content(place.path, old, data)
-        with self._journal.replacing(place.path, caller):
+        with self._journal.rewriting(place.path, caller):
             place.put(lambda file: file.write(data), mode)

@@ -75,7 +75,7 @@ class SandboxProfile(NamedTuple):
     """The open secrets and the configs without a cover, each with its stat key from before it was judged."""
     included: Sequence[str] = ()
     """The files that git's configs include, relative to `root`."""
-    authored: AuthoredContent = AuthoredContent(Path(), Path())
+    authored: AuthoredContent = AuthoredContent(Path(os.devnull))
     secrets_accepted: bool = False
     """Whether the owner has accepted that commands can read secret files."""
     is_output: Callable[[str], bool] = lambda name: False

@@ -25,9 +25,9 @@ from chatgpt_codex.commands.sandbox.access import mode_of, reopen
 from chatgpt_codex.commands.sandbox.private_folders import PrivateFolders
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.json_file import JsonFile, JsonObject
-from chatgpt_codex.workspace.fs import PathSandbox, open_dir, read_one
+from chatgpt_codex.workspace.fs import PathSandbox, is_git_data, is_unsearched, open_dir, read_one
 from chatgpt_codex.workspace.git import SMALL_BYTES, Git, Repository, read_small
-from chatgpt_codex.workspace.inventory import ProtectedPaths
+from chatgpt_codex.workspace.inventory import ProtectedPaths, read_entries
 from chatgpt_codex.workspace.workspace import WorkspaceTools
 
 _FILES_JUDGED_SINGLY = 200
@@ -67,16 +67,38 @@ def _parse(fields: JsonObject) -> KnownPaths:
 
 
 def _with_overlooked(workspace: WorkspaceTools, known: ProtectedPaths) -> ProtectedPaths:
-    root, found, rules = workspace.root, workspace.inventory.protected(), workspace.paths.rules()
+    root, rules, found = workspace.root, workspace.paths.rules(), workspace.inventory.protected()
+    linked = _linked_secrets(workspace.paths)
     if set(found.repositories) - {".git"}:
         # A nested repository's config may include a file with credentials.
         workspace.paths.credentials.watch(found.repositories)
-        found = found if workspace.paths.rules() is rules else workspace.inventory.protected()
+    found = found if workspace.paths.rules() is rules else workspace.inventory.protected()
+    found = found._replace(secrets=tuple({*found.secrets, *linked}))
     # Looking for each one also opens the way to it again.
     still = (_existing(root, set(names)) for names in known)
     lost = ProtectedPaths(*(tuple(set(old) - set(new)) for old, new in zip(still, found)))
     secrets = tuple(name for name in lost.secrets if workspace.paths.is_hidden(name, os.path.isdir(root / name)))
     return ProtectedPaths(*(tuple(sorted(old + new)) for old, new in zip(lost._replace(secrets=secrets), found)))
+
+
+def _linked_secrets(paths: PathSandbox) -> list[str]:
+    """Those that links lead to, where the inventory does not look."""
+    rules = paths.rules()
+    assert rules.links
+    rules.links.follow(rules, [link for link, _ in rules.links.known])
+    targets = [target for _, target in rules.links.known if is_unsearched(target) or is_git_data(target)]
+    found = [
+        name for name in _existing(paths.root, set(targets)) if rules.is_hidden(name, os.path.isdir(paths.root / name))
+    ]
+    pending = list(set(targets).difference(found))
+    for folder in pending:
+        with contextlib.suppress(OSError):
+            if _reach(paths.root, folder):
+                with paths.folder(folder) as handle:
+                    entries = read_entries(handle, f"{folder}/", rules)
+                found += entries.protected.secrets
+                pending += (f"{folder}/{name}" for name in entries.folders if not is_unsearched(name))
+    return found
 
 
 def _existing(root: Path, names: set[str]) -> tuple[str, ...]:

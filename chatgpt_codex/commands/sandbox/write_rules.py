@@ -34,6 +34,7 @@ from chatgpt_codex.workspace.fs import (
     fold,
     is_git_data,
     is_installed,
+    is_unsearched,
     may_be_setting,
     setting_kind,
 )
@@ -131,6 +132,10 @@ class WriteRules:
     def check_symlink(self, path: str, text: str) -> None:
         if self._exposes_secrets(path, text):
             self._refuse(path, f"{EXPOSING_LINK}. Copy the file instead")
+        if self._leads_to_private_folder(path, text):
+            self._refuse(
+                path, "cannot be a link into HOME, a cache where the owner's files would be lost. Copy instead"
+            )
 
     def check_change(self, path: str, info: os.stat_result) -> None:
         """For a write to the content of what is there."""
@@ -297,11 +302,21 @@ class WriteRules:
 
     def _has_secret_name(self, path: str) -> bool:
         name = path[len(self._root) + 1 :]
-        return is_within(path, self._root) and not is_installed(name) and self._profile.secret_rules.is_hidden(name)
+        rules = self._profile.secret_rules
+        return is_within(path, self._root) and not rules.is_package_file(name) and rules.is_hidden(name)
 
     def _exposes_secrets(self, path: str, text: str) -> bool:
         profile, name = self._profile, path.removeprefix(f"{self._root}/")
         return name != path and exposes_secrets(profile.secret_rules, profile.root, name, text)
+
+    def _leads_to_private_folder(self, path: str, text: str) -> bool:
+        """Only packages and build output may, and an environment's link to the program that runs it."""
+        name, private = self._name(path), self._profile.scratch.home.parent
+        if is_unsearched(name) or self._profile.is_output(f"{name}/any"):
+            return False
+        target = os.path.realpath(os.path.join(os.path.dirname(path), text))
+        is_program = os.path.isfile(target) and os.access(target, os.X_OK) and "/bin/" in f"/{name}"
+        return not is_program and (private.name in text or is_within(target, str(private)))
 
     def _note_written(self, path: str) -> None:
         if self._is_ordinary(path):

@@ -17,7 +17,7 @@ assert sys.platform == "linux"
 from chatgpt_codex.commands.sandbox.git_settings import is_git_config
 from chatgpt_codex.workspace import file_events
 from chatgpt_codex.workspace.file_events import CLOSE_READ, CLOSE_WRITE, CREATE, MODIFY, MOVED_TO, OPEN, UNSEEN
-from chatgpt_codex.workspace.fs import SecretRules, is_installed
+from chatgpt_codex.workspace.fs import SecretRules
 
 _DRAFT_SECONDS = 2
 """How long a new file with an ordinary name may still be an editor's draft of a secret."""
@@ -61,9 +61,9 @@ class SecretFileStates:
             table.clear()
 
     def add_rules(self, rules: SecretRules) -> None:
-        if rules.fingerprint not in self.rules:
-            self.rules[rules.fingerprint] = rules
-            self._has_secret_name.cache_clear()
+        """Also for known rules that have learnt of a link."""
+        self.rules[rules.fingerprint] = rules
+        self._has_secret_name.cache_clear()
 
     def state(self, path: str) -> FileState:
         return self.states.setdefault(path, FileState())
@@ -109,8 +109,10 @@ class SecretFileStates:
 
     def _find_secret_name(self, path: str) -> bool:
         name = path.removeprefix(self._prefix)
-        hides = (rules.has_secret_name(name) and not rules.is_private(name) for rules in self.rules.values())
-        return name != path and any(hides) and not is_installed(name)
+        return name != path and any(
+            rules.has_secret_name(name) and not (rules.is_private(name) or rules.is_package_file(name))
+            for rules in self.rules.values()
+        )
 
     def _if_secret(self, path: str) -> FileState | None:
         return self.state(path) if path in self.existing else None

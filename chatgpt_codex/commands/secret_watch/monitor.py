@@ -25,7 +25,7 @@ from chatgpt_codex.commands.secret_watch.files import SecretFileStates
 from chatgpt_codex.commands.secret_watch.job import WatchedJob
 from chatgpt_codex.process import start_thread
 from chatgpt_codex.workspace.file_events import OPEN, FolderEvents
-from chatgpt_codex.workspace.fs import read_one
+from chatgpt_codex.workspace.fs import SecretRules, read_one
 from chatgpt_codex.workspace.git import SMALL_BYTES
 
 _KEPT_MONITORS = 8
@@ -57,7 +57,7 @@ def watch_job(job: WatchedJob) -> Monitor:
 class Monitor:
     def __init__(self, profile: SandboxProfile) -> None:
         self._root, self._given = str(profile.root), str(profile.scratch.given)
-        self._events, self._files = FolderEvents(self._root), SecretFileStates(self._root, profile.secret_rules)
+        self._start_over(profile.secret_rules)
         self._lock = threading.RLock()
         self.jobs: list[WatchedJob] = []
         self._held: dict[str, int] = {}
@@ -72,12 +72,9 @@ class Monitor:
                 self._files.existing.update(filter(self.is_secret, (*profile.covers, *profile.shown)))
                 self._drain()
             else:
-                if [profile.secret_rules.fingerprint] != list(self._files.rules):
+                if [profile.secret_rules] != list(self._files.rules.values()):
                     self._events.queue.close()
-                    self._events, self._files = (
-                        FolderEvents(self._root),
-                        SecretFileStates(self._root, profile.secret_rules),
-                    )
+                    self._start_over(profile.secret_rules)
                 self._files.list_only(self._events.drain())
             for top in filter(None, (self._root, profile.git_folder, self._given)):
                 self._files.list_only(self._events.add(top))
@@ -90,7 +87,7 @@ class Monitor:
                     continue
                 if not os.path.lexists(path):
                     self._files.existing = self._files.existing - {path}
-                elif profile.shown.get(path) != read_one(path):
+                elif profile.shown.get(path) != read_one(path) and not os.path.islink(path):
                     self._files.save(path, time.time())
             self.jobs.append(job)
             COVER_SAVED[self._root] = self.catch_up
@@ -180,6 +177,10 @@ class Monitor:
                 if self.is_owners(path):
                     raise PermissionError(errno.EACCES, "")
                 self._files.state(path).writers += 1
+
+    def _start_over(self, rules: SecretRules) -> None:
+        self._files = SecretFileStates(self._root, rules)
+        self._events = FolderEvents(self._root, rules, lambda: self._files.add_rules(rules))
 
     def _run(self, events: FolderEvents) -> None:
         waiting = select.poll()

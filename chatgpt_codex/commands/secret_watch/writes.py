@@ -17,19 +17,9 @@ from chatgpt_codex.commands.secret_watch.job import WatchedJob
 from chatgpt_codex.commands.secret_watch.monitor import Monitor
 from chatgpt_codex.state.files import private_folder
 from chatgpt_codex.workspace import file_events
-from chatgpt_codex.workspace.history import JobJournal, Writer
+from chatgpt_codex.workspace.history import BRIDGE, JobJournal, Writer
 
 _WRITE = file_events.CREATE | file_events.MODIFY
-
-
-class _Bridge:
-    """The writer of what is taken away."""
-
-    def __init__(self) -> None:
-        self.folders: dict[str, int] = {}
-
-    def git_folder(self) -> str | None:
-        return None
 
 
 class AnnouncedWrites(JobJournal):
@@ -85,7 +75,7 @@ class AnnouncedWrites(JobJournal):
                     taken.append(path.removeprefix(f"{profile.root}/"))
                     target = keeping / taken[-1].lstrip("/")
                     private_folder(target.parent)
-                    with self._journal.replacing(path, _Bridge()):
+                    with self._journal.replacing(path, BRIDGE):
                         shutil.move(path, target)
         return taken
 

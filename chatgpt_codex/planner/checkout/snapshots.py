@@ -15,10 +15,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from chatgpt_codex.workspace.fs import PathSandbox
+from chatgpt_codex.workspace.fs import DEPENDENCY_FOLDERS, PathSandbox
 from chatgpt_codex.workspace.git import Git, Repository, Setting, format_settings, read_small
 from chatgpt_codex.workspace.history import Content, FileChange
-from chatgpt_codex.workspace.inventory import DEPENDENCY_FOLDERS, Inventory
+from chatgpt_codex.workspace.inventory import Inventory
 
 _ATTRIBUTES = b"* -text -ident -filter -working-tree-encoding !eol !diff\n"
 # What running a project leaves behind, even where nobody thought to ignore it.

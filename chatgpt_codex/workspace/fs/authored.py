@@ -17,8 +17,8 @@ MAX_AUTHORED_BYTES = 1 << 20
 
 
 class AuthoredContent:
-    def __init__(self, state_home: Path, root: Path) -> None:
-        self._folder = state_home / "authored-1" / hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
 
     def add(self, content: bytes) -> None:
         # On a full disk the file just stays secret.

@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
+import hashlib
 import os
 import posixpath
 import re
@@ -27,7 +28,7 @@ from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.workspace.fs.authored import MAX_AUTHORED_BYTES, AuthoredContent
 from chatgpt_codex.workspace.fs.directory import DirHandle, is_link, open_dir
-from chatgpt_codex.workspace.fs.secret_links import EXPOSING_LINK, exposes_secrets
+from chatgpt_codex.workspace.fs.secret_links import EXPOSING_LINK, SecretLinks, exposes_secrets
 from chatgpt_codex.workspace.fs.secrets import TOOL_SETTINGS, SecretRules, fold, is_git_data, is_tool_setting
 from chatgpt_codex.workspace.fs.settings import is_bare_repository_setting
 from chatgpt_codex.workspace.fs.text import escape_invalid_bytes
@@ -138,13 +139,15 @@ class PathSandbox:
         private_paths: Sequence[Path],
         allowed: Callable[[], Allowed],
         inner: Callable[[], Mapping[str, Allowed]] = dict,
-        authored: AuthoredContent | None = None,
+        state_home: Path | None = None,
     ) -> None:
         """`inner` gives the workspaces inside this one, by relative folder. What they hide or deny holds here too."""
         self.root = root
         self._root = str(root)
         self._allowed, self._inner = allowed, inner
-        self.authored = authored or AuthoredContent(Path(os.devnull), root)
+        record = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
+        self.authored = AuthoredContent((state_home or Path(os.devnull)) / "authored-1" / record)
+        self._links = SecretLinks(root, state_home and state_home / "links" / f"{record}.json")
         prefix = fold(root.as_posix()) + "/"
         self._private = [
             "/".join(path.parts[len(root.parts) :])
@@ -167,16 +170,18 @@ class PathSandbox:
             folders = _inner_folders(root, tuple(state.config.read().workspaces.items()))
             return {folder: allowed(workspace) for workspace, folder in folders}
 
-        return cls(root, state.private_paths, allowed, inner, AuthoredContent(state.home, root))
+        return cls(root, state.private_paths, allowed, inner, state.home)
 
     def rules(self) -> SecretRules:
-        """The live rules: the same object until the owner changes them. In a loop, ask once."""
+        """The live rules: the same object until the owner or a link changes them. In a loop, ask once."""
         allowed, known = self._allowed(), self._rules
         inner = [(folder, its.secrets, its.hidden) for folder, its in self._inner().items() if its.hidden]
         included = [name for name, holds in self.credentials.included().items() if holds and not is_git_data(name)]
         patterns = (allowed.secrets, allowed.hidden, inner, included)
-        if known is None or known[0] != patterns:
-            known = self._rules = patterns, SecretRules(self._private, *patterns, self.root)
+        if known is None or known[0] != (patterns, self._links.known):
+            known = (patterns, self._links.known), SecretRules(self._private, *patterns, self.root, self._links)
+            self._rules = known
+        self._links.follow_tracked(known[1])
         return known[1]
 
     def is_hidden(self, relative: str, folder: bool = False) -> bool:

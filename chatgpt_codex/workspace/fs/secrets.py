@@ -11,10 +11,15 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from chatgpt_codex.workspace.fs.dependencies import is_installed
 from chatgpt_codex.workspace.fs.globs import Globs
 from chatgpt_codex.workspace.git.credentials import holds_credential
 from chatgpt_codex.workspace.git.repository import read_small
+
+if TYPE_CHECKING:
+    from chatgpt_codex.workspace.fs.secret_links import SecretLinks
 
 TOOL_SETTINGS = (
     ".codex",
@@ -109,11 +114,15 @@ class SecretRules:
         inner: Sequence[InnerPatterns] = (),
         included: Sequence[str] = (),
         root: Path | None = None,
+        links: SecretLinks | None = None,
     ) -> None:
         """`included` are the files that git's configs include and that hold a credential."""
+        self.links = links
+        """What these learn later holds here at once, and so for running jobs."""
+        linked = sorted(links.known) if links else []
         self._root, self._credentials = root, sorted(map(fold, included))
         self._private = tuple(fold(path) + "/" for path in private)
-        self.fingerprint = ascii((private, opened, hidden, inner, self._credentials, _PATTERNS)).encode()
+        self.fingerprint = ascii((private, opened, hidden, inner, self._credentials, linked, _PATTERNS)).encode()
         """Equal for two sets of rules that hide the same files."""
         paths = [path.split("/") for path in (*_SECRET_PATHS, *hidden)]
         self.path_endings = {"", "/any", *("/" + "/".join(p[n:]) for p in paths for n in range(1, len(p)) if p[n])}
@@ -139,6 +148,14 @@ class SecretRules:
         if self.is_private(relative):
             return True
         path = fold(relative)
+        linked = self.links.other_names(path) if self.links and self.links.known and not self._opened(path) else ()
+        return any(self._names_secret(name, folder) for name in (path, *linked))
+
+    def is_package_file(self, relative: str) -> bool:
+        """Whether it is an installed package's own, such as a test key, and so not kept from commands."""
+        return is_installed(relative) and not (self.links and self.links.is_linked(relative))
+
+    def _names_secret(self, path: str, folder: bool) -> bool:
         for prefix, rules in self._inner:
             below = path.removeprefix(prefix)
             if below != path and rules._hidden(below) and not rules._opened(below):
@@ -147,7 +164,8 @@ class SecretRules:
 
     def hidden_among(self, prefix: str, names: Collection[str]) -> set[str]:
         """Which of the files in one folder are hidden. `prefix` is empty or ends with a slash."""
-        if not self._hides_by_path and "/." not in "/" + fold(prefix):
+        is_linked = self.links is not None and self.links.known and (not prefix or self.links.is_linked(prefix[:-1]))
+        if not self._hides_by_path and not is_linked and "/." not in "/" + fold(prefix):
             names = [name for name in names if name == "config" or _is_secret_name(fold(name))]
         return {name for name in names if self.is_hidden(prefix + name)}
 

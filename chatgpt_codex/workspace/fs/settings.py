@@ -7,10 +7,10 @@ import itertools
 import os
 import stat
 
+from chatgpt_codex.workspace.fs.dependencies import INSTALLED_FOLDERS
 from chatgpt_codex.workspace.fs.secrets import TOOL_SETTINGS, fold, is_tool_setting
 
 _SETTING_FOLDERS = frozenset(setting.partition("/")[0] for setting in TOOL_SETTINGS)
-_INSTALLED = frozenset(("node_modules", "bower_components", ".pnpm-store", "site-packages", "__pypackages__"))
 
 
 class SettingKind(enum.Enum):
@@ -33,11 +33,6 @@ _GIT_FILES = {
 _TELLING_NAMES = frozenset((".git", "head", *_SETTING_FOLDERS, *_GIT_FILES))
 
 
-def is_installed(relative: str) -> bool:
-    """Whether it lies in an installed package. Those come with their authors' settings, which no tool reads there."""
-    return not _INSTALLED.isdisjoint(relative.split("/")[:-1])
-
-
 def may_be_setting(relative: str) -> bool:
     """False for most names: for those that `setting_kind` and `is_bare_repository_setting` pass whatever they hold."""
     return not _TELLING_NAMES.isdisjoint(fold(relative).split("/"))
@@ -54,7 +49,7 @@ def setting_kind(relative: str, mode: int, path: str | None = None) -> SettingKi
         if stat.S_ISLNK(mode) or stat.S_ISFIFO(mode) or (names[-1] == ".git" and not stat.S_ISDIR(mode)):
             return SettingKind.GIT_POINTER if stat.S_ISREG(mode) else SettingKind.GIT_HOOK
         return SettingKind.NONE if is_ref else _git_kind(inside, mode)
-    own = list(itertools.takewhile(lambda name: name not in _INSTALLED, names))
+    own = list(itertools.takewhile(lambda name: name not in INSTALLED_FOLDERS, names))
     if is_tool_setting("/".join(own)) or (stat.S_ISLNK(mode) and own == names and names[-1] in _SETTING_FOLDERS):
         return SettingKind.TOOL
     for count in range(1, len(names) + 1):

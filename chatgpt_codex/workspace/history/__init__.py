@@ -3,6 +3,7 @@
 from chatgpt_codex.workspace.fs.content import Content
 from chatgpt_codex.workspace.history.patch_folder import locate_patch
 from chatgpt_codex.workspace.history.records import (
+    BRIDGE,
     OWNER,
     Author,
     Checkpoint,
@@ -14,6 +15,7 @@ from chatgpt_codex.workspace.history.records import (
 )
 
 __all__ = [
+    "BRIDGE",
     "OWNER",
     "Author",
     "Checkpoint",

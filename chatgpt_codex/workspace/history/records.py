@@ -46,6 +46,16 @@ class Writer(Protocol):
         """Where it works, if it is git."""
 
 
+class _Bridge:
+    def __init__(self) -> None:
+        self.folders: dict[str, int] = {}
+
+    def git_folder(self) -> str | None:
+        return None
+
+
+BRIDGE: Writer = _Bridge()
+"""The writer of a change that is saved whoever asked for it."""
 NOTHING = contextlib.nullcontext()
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 
-from chatgpt_codex.workspace.inventory.gitignore import DEPENDENCY_FOLDERS, IgnoredKind, verdict
+from chatgpt_codex.workspace.fs.dependencies import DEPENDENCY_FOLDERS
+from chatgpt_codex.workspace.inventory.gitignore import IgnoredKind, verdict
 from chatgpt_codex.workspace.inventory.tree import ProjectTree
 
 # These count only where git ignores them. A name that often holds results, such as `out` or `tmp`, is not here.
 _OUTPUT_FOLDER = re.compile(
     r"[._]?build|cmake-build-.*|CMakeFiles|dist|dist-newstyle|target|obj|_site|DerivedData|zig-out|storybook-static"
-    r"|coverage|htmlcov|\.nyc_output|playwright-report|vendor|Pods|\.?venv.*|.*\.(?:egg-info|dSYM)"
+    r"|coverage|htmlcov|\.nyc_output|playwright-report|bazel-.*"
+    r"|vendor|Pods|\.?venv.*|.*\.(?:egg-info|dSYM)"
     r"|\.(?:.*[-_])?cache|zig-cache|\.(?:output|vite|angular|astro|docusaurus|expo|stack-work)"
 )
 _OUTPUT_FILE = re.compile(

@@ -29,14 +29,19 @@ class DirEntries(NamedTuple):
 
 def read_entries(folder: DirHandle, prefix: str, rules: SecretRules) -> DirEntries:
     """Raises `OSError`."""
-    files, folders, others = [], [], []
+    files, folders, links, others = [], [], [], []
     for entry in folder.entries():
-        if entry.is_file(follow_symlinks=False) or entry.is_symlink():
+        if entry.is_file(follow_symlinks=False):
             files.append(entry.name)
+        elif entry.is_symlink():
+            links.append(entry.name)
         elif entry.is_dir(follow_symlinks=False):
             folders.append(entry.name)
         else:
             others.append(entry.name)
+    if links and rules.links:
+        rules.links.follow(rules, [prefix + name for name in links])
+    files += links
     secret = rules.hidden_among(prefix, files + others)
     secret.update([name for name in folders if rules.is_hidden(prefix + name, folder=True)])
     names = files + folders + others

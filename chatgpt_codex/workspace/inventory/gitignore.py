@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from chatgpt_codex.workspace.fs.dependencies import DEPENDENCY_FOLDERS
 from chatgpt_codex.workspace.fs.directory import DirHandle
 from chatgpt_codex.workspace.fs.globs import translate
 from chatgpt_codex.workspace.fs.stat_key import StatKey, stat_key
@@ -21,14 +22,6 @@ from chatgpt_codex.workspace.git.run import Git
 from chatgpt_codex.workspace.inventory.entries import DirEntries
 
 IGNORE_FILE = ".gitignore"
-DEPENDENCY_FOLDERS = frozenset(
-    {
-        *("node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".svelte-kit", ".turbo"),
-        *(".parcel-cache", ".venv", ".tox", ".nox", ".eggs", "__pypackages__", "__pycache__", ".mypy_cache"),
-        *(".pytest_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints", ".gradle", ".terraform"),
-        *(".dart_tool", "site-packages"),
-    }
-)
 DEPENDENCY_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 """What gives away an environment or a cache of any name."""
 

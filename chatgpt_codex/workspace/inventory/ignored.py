@@ -10,17 +10,14 @@ import contextlib
 import time
 from typing import NamedTuple
 
+from chatgpt_codex.workspace.fs.dependencies import DEPENDENCY_FOLDERS, UNSEARCHED_FOLDERS
 from chatgpt_codex.workspace.fs.directory import DirCursor, split
 from chatgpt_codex.workspace.fs.secrets import SecretRules
 from chatgpt_codex.workspace.fs.stat_key import StatKey, StatTuple, native, racy_safe, read_many, read_one
 from chatgpt_codex.workspace.inventory.disposable import may_go_unsaved
 from chatgpt_codex.workspace.inventory.entries import ProtectedPaths, read_entries
-from chatgpt_codex.workspace.inventory.gitignore import DEPENDENCY_FOLDERS, DEPENDENCY_MARKERS, IgnoredKind
+from chatgpt_codex.workspace.inventory.gitignore import DEPENDENCY_MARKERS, IgnoredKind
 from chatgpt_codex.workspace.inventory.tree import ProjectTree, open_watcher
-
-# A build may copy the project's secrets into its output, so these are read to the bottom, as Cargo's `target` is.
-_BUILT = frozenset({".next", ".nuxt", ".svelte-kit"})
-_ENVIRONMENT_MARKERS = DEPENDENCY_MARKERS - {"CACHEDIR.TAG"}
 
 
 class _IgnoredDir(NamedTuple):
@@ -153,12 +150,11 @@ class IgnoredTree:
             files, folders, protected = [], [], ProtectedPaths()
         stats = dict(zip(files, read_many(self._root, prefix, files)))
         digest = hash(frozenset((*stats.items(), *folders)))
-        marked, own_name = not DEPENDENCY_MARKERS.isdisjoint(files + folders), split(prefix[:-1])[1]
-        shallow = own_name in DEPENDENCY_FOLDERS - _BUILT or not _ENVIRONMENT_MARKERS.isdisjoint(files + folders)
+        marked = not DEPENDENCY_MARKERS.isdisjoint(files + folders)
         is_data = known.is_data and not marked
         self._set_data(prefix, {**stats, "": own} if is_data else {}, began)
         (self._environments.add if known.is_data and marked else self._environments.discard)(prefix)
-        children = frozenset(() if shallow else folders)
+        children = frozenset(() if split(prefix[:-1])[1] in UNSEARCHED_FOLDERS else folders)
         self._dirs[prefix] = known._replace(marked=marked, digest=digest, children=children)
         self.protected[prefix] = protected
         if not any(protected):

@@ -121,11 +121,14 @@ class CornerCases(BrokerCase):
         )
         self.assertEqual(len(list(self.project.glob("s*/.git"))), 12)
 
-    def test_a_hook_comes_back_whatever_the_program_that_removed_it_is_called(self):
+    def test_the_owners_git_settings_come_back_whatever_the_program_that_removed_them_is_called(self):
         self.commit()
-        self.write({".git/hooks/pre-push": "own"})
-        self.output("cp $(command -v rm) $TMPDIR/git; $TMPDIR/git .git/hooks/pre-push")
-        self.assertEqual((self.undo(), self.read(".git/hooks/pre-push")), ([".git"], b"own"))
+        self.write({".git/hooks/pre-push": "own", ".git/info/exclude": "own", ".git/description": "own"})
+        git(self.project, "remote", "add", "origin", "https://example.com/own")
+        for name in (".git/hooks/pre-push", ".git/config", ".git/info/exclude", ".git/description"):
+            before = self.read(name)
+            self.output(f"cp $(command -v rm) $TMPDIR/git; $TMPDIR/git {name}")
+            self.assertEqual((self.undo(), self.read(name)), ([".git"], before))
 
     def test_what_an_editor_writes_for_git_is_not_undone(self):
         self.write({"a.txt": "1"})

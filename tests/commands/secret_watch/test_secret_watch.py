@@ -147,6 +147,58 @@ class Links(SecretCase):
         self.write({"web/.env": SAVED})
         self.assertEqual(self.output("cat web/.env"), MASKED)
 
+    def test_what_a_committed_link_leads_to_is_secret_and_stays_so(self):
+        self.write({"readme": ""})
+        self.commit()
+        self.output(
+            "git update-index --add --cacheinfo 120000,$(printf conf/plain | git hash-object -w --stdin),.env && "
+            "mkdir conf && git commit -qm link"
+        )
+        self.bridge.kill()
+        git(self.project, "checkout", "-q", ".")
+        self.write({".env": SAVED})
+        self.serve()
+        self.refused("secret_file", "read_file", path="conf/plain")
+        self.output("git rm -q .env")
+        self.bridge.kill()
+        self.serve()
+        self.refused("secret_file", "read_file", path="conf/plain")
+        self.assertFalse(self.call("search_text", query="API_KEY")["matches"])
+        self.assert_all_fail("cat conf/plain", "mv conf/plain other", "mv conf other")
+        self.cli("authorize", "--secret", "conf/plain")
+        self.assertIn("API_KEY", self.output("cat conf/plain"))
+
+    def test_a_secret_is_hidden_wherever_a_folders_link_or_marker_would_put_it(self):
+        self.write({".gitignore": "node_modules\nenv\n", "node_modules/p/test/own.key": "public"})
+        self.output(
+            "mkdir -p node_modules/x/y/z .git/x env/deep; touch env/pyvenv.cfg; "
+            "ln -s node_modules/x/y a; ln -s .git/x b; ln -s node_modules/x/hop c; ln -s y/z node_modules/x/hop"
+        )
+        self.write(dict.fromkeys(("a/.env", "b/id.key", "c/id.key", "env/deep/id.key"), SAVED))
+        dump = "cat node_modules/x/y/.env .git/x/id.key node_modules/x/y/z/id.key env/deep/id.key | od -An -tx1"
+        for command in ("true", "rm a b c", "mv node_modules/x node_modules/w; cat node_modules/w/y/.env"):
+            self.assert_clean(self.run_command(f"{command}; {dump} | tr -d ' \\n'"))
+        self.assertEqual(self.output("cat node_modules/p/test/own.key"), "public")
+
+    def test_a_running_job_learns_nothing_through_a_link_whoever_makes_it(self):
+        def link_then_save(name):
+            (self.project / ".env").symlink_to(name)
+            wait_until(lambda: list(self.state.glob("links/*.json")))
+            self.write({".env": SAVED})
+
+        self.assert_eager_job_learns_nothing("plain", link_then_save)
+        first = "mkdir -p node_modules/x/y; ln -s node_modules/x/y config"
+        save = lambda _: self.write({"config/id.key": SAVED})  # noqa: E731
+        self.assert_eager_job_learns_nothing("node_modules/x/y/id.key", save, first)
+
+    def test_only_packages_and_build_output_lead_into_the_private_home(self):
+        self.write({".gitignore": "bazel-*\n"})
+        self.output("mkdir -p ~/x env/bin node_modules; cp /bin/true ~/x/python; ln -s ~/x/python env/bin/python")
+        self.output("ln -s ~/x bazel-out; ln -s ~/x node_modules/x")
+        self.assert_all_fail(
+            "ln -s ~/x config", "ln -s ~/later config", "ln -s bazel-out config", "mv bazel-out config"
+        )
+
 
 class BesideAnotherJob(SecretCase):
     backend = "bubblewrap"

@@ -31,7 +31,7 @@ from chatgpt_codex.workspace.fs.settings import SettingKind, setting_kind
 from chatgpt_codex.workspace.history.kept import KeptFiles
 from chatgpt_codex.workspace.history.recording.spool import Spool
 from chatgpt_codex.workspace.history.recording.written import Writers, WrittenFile, follow_writers
-from chatgpt_codex.workspace.history.records import NOTHING, JobJournal, Writer
+from chatgpt_codex.workspace.history.records import BRIDGE, NOTHING, JobJournal, Writer
 
 MAX_COPIED_BYTES = 1 << 30
 """For one command."""
@@ -41,6 +41,8 @@ _CLOSING_SECONDS = 1
 _WRITING_SECONDS = 0.25
 _NO_WRITERS = Writers()
 _REFS = re.compile(r"\.git/(?:.*/)?(?:HEAD|packed-refs|refs/|reftable/)")
+_OWNERS_OWN = re.compile(r"\.git/(?:hooks/|(?:description|info/(?:exclude|attributes))\Z)")
+"""What git does not change in a repository. Any program can take its name."""
 _FOR_EDITORS = re.compile(r"/\.git/(?:.*/)?(?:[A-Z_]+MSG|git-rebase-todo)\Z")
 """What git hands to an editor or a hook. Their changes to it are git's own."""
 
@@ -191,7 +193,9 @@ class CommandJournal(JobJournal):
         self._made_repositories: set[str] = set()
 
     def replacing(self, path: str, writer: Writer) -> contextlib.AbstractContextManager[None]:
-        return self._around(self._wanted([path], writer), writer, in_place=False)
+        # Git only ever rewrites its config, whatever a program that removes it is called.
+        names = self._wanted([path], BRIDGE if path.endswith("/.git/config") else writer)
+        return self._around(names, writer, in_place=False)
 
     def rewriting(self, path: str, writer: Writer) -> contextlib.AbstractContextManager[None]:
         return self._around([] if self._is_for_editor(path) else self._wanted([path], writer), writer, in_place=True)
@@ -264,8 +268,7 @@ class CommandJournal(JobJournal):
         top = self._journal.root + work_tree
         if name.endswith(".git") and not os.path.lexists(os.path.join(top, ".git")):
             self._made_repositories.add(work_tree)
-        # Git changes no hook, and any program can take its name.
-        if work_tree in self._made_repositories or ".git/hooks/" in name:
+        if work_tree in self._made_repositories or _OWNERS_OWN.search(name):
             return True
         folder = writer.git_folder()
         is_own_git = folder is not None and (not work_tree or f"{folder}/".startswith(f"{top}/"))
