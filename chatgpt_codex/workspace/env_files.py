@@ -19,7 +19,8 @@ _DOTENV_NAME = r"\.env(?:[._-].*)?|.*\.env|\.envrc|\.flaskenv|\.dev\.vars(?:\..*
 _INI_NAMES = (".npmrc", ".pypirc", ".my.cnf")
 _ASSIGNMENT = r"[ \t]*(export[ \t]+)?(?://\S*:)?((?:@[\w.-]+:)?[A-Za-z_][\w.-]{0,99})[ \t]*=[ \t]*"
 _QUOTED = r"""(?s)(["'`])((?:\\.|(?!\1)[^\\])*)\1[ \t]*(?:#[^\n]*)?(?=\n|\Z)"""
-_REST_OF_LINE = r"(?:\\\n|[^\n])*"
+# A backslash continues a line, but not a comment.
+_REST_OF_LINE = r"(?m)^[ \t]*[#;].*|(?:\\\n|(?!(?<=[ \t])#).)*.*"
 _SECTION = r"\[[a-z][a-z-]{0,19}\]"
 _PLAIN_KEY = r"[A-Z]+(?:_[A-Z0-9]+)+"
 _SECRET_KEY = r"(?i)pass|pwd|pw\b|pin\b|secret|token|key|salt|seed|code|otp|auth|cred|private|sign|hook"

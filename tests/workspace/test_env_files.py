@@ -18,6 +18,8 @@ FORMS = (
     "{k}=`{s}\n{t}=true`",
     "{k}={s}\\\n{t}=1",
     "# OLD={s}\n{k}={t}",
+    "# C:\\\n{k}='{s}\n{t}=1'",
+    "{k}={s} # C:\\",
     "{k}=postgres://app:{s}@localhost/{t}",
     "{k}=http://localhost:3000/{s}",
     '{k}="-----BEGIN KEY-----\n{b}\n-----END KEY-----"',

@@ -25,8 +25,10 @@ _CREDENTIAL = r"""(?imx)
   | (?: :// | ^[ \t]*proxy[ \t]*=[ \t]*"?(?!\w+://) ) [^/\s:]* : ([^/\s]+) @
   | extraheader [ \t]*=[ \t]* "? [\w-]+ : [ \t]* (?:(?:basic|bearer|token)[ \t]+)?
     ((?=\S) (?:\\\r?\n|\\.|[^\r\n"\\])* [^\s"\\])
-  | (?:token|(?<!ask)pass|password|passwd|secret|api[_-]?key) [ \t]*=[ \t]* (?:\\?["'])? ([^\s"'\\;&$`][^\s"'\\;]*)
-"""
+  | ^[ \t\#;]* (?:\[[^]\n]*\][ \t]*)? [\w-]* SECRET_KEY (?=(?:"[ \t]*)?[^\s"$`])
+    ((?: [ \t]* (?: "(?:\\\r?\n|\\.|[^\r\n"\\])*"? | \\\r?\n | \\. | [^\s"\\\#;] ) )+)
+  | SECRET_KEY (?:\\?["'])? ([^\s"'\\;&$`][^\s"'\\;]*)
+""".replace("SECRET_KEY", r"(?:token|(?<!ask)pass|password|passwd|secret|api[_-]?key) [ \t]*=[ \t]*")
 _LINE = r"(?:\\\r?\n|[^\n])+"
 _ADDRESS = r'(?i)(\s*(?:push)?url\s*=\s*"?)(\w+://[^/\s"]+)(.*)'
 _INCLUDE_SECTION = r"(?im)^[ \t]*\[include.*(?:\n(?![ \t]*\[).*)*"
@@ -163,5 +165,7 @@ def _forms(found: re.Match[str]) -> set[str]:
     elif found[3]:
         with contextlib.suppress(ValueError):
             forms.add(base64.b64decode(value, validate=True).decode().partition(":")[2])
+    elif found[4]:
+        forms.add(re.sub(r'\\\r?\n|\\(.)|"', r"\1", value))
     plain = set(map(unquote, forms))
     return forms | plain | {quote(os.fsencode(form), safe="") for form in plain}

@@ -17,6 +17,8 @@ CONFIG = f"""[remote "origin"]
 \textraheader = AUTHORIZATION: basic {BASIC}
 [credential]
 \thelper = "!f() {{ echo password=helper-W0RD; }}; f"
+[sendemail]
+\tsmtpPass = "four \\"spaced; W0RD" # for mail
 """.encode()
 
 
@@ -55,7 +57,7 @@ class RedactionTest(CommandCase):
         self.commit()
         self.write({".git/config": self.read(".git/config") + CONFIG})
         forms = ["p%40ss-W0RD", "p@ss-W0RD", base64.b64encode(b"me:p@ss-W0RD").decode(), BASIC, "header-T0KEN"]
-        forms += ["ghp_0123456789abcdefghij", "proxy-W0RD", "old-W0RD", "helper-W0RD"]
+        forms += ["ghp_0123456789abcdefghij", "proxy-W0RD", "old-W0RD", "helper-W0RD", 'four "spaced; W0RD']
         self.write({"forms.txt": "\n".join(forms)})
         self.assertEqual(self.output("cat forms.txt").split(), ["[secret]"] * len(forms))
 

@@ -53,7 +53,7 @@ _KEPT_OF_MAVEN = re.compile(
 
 def without_login(text: str) -> str:
     """`text`, with the user and password taken out of each URL."""
-    return re.sub(r"(?<=://)[^/\s\"']*@", "", text)
+    return re.sub(r'(?<=://)[^/\s"]*@', "", text)
 
 
 def settings_copies(closed: Sequence[str]) -> dict[str, bytes]:
