@@ -14,7 +14,7 @@ from chatgpt_codex.state.home import State
 from chatgpt_codex.state.requests import ANSWER_MINUTES, AccessRequest, Choice, Requests
 
 HOUR = 3600
-_WORK_SECONDS = TRANSFER_SECONDS + 60
+_GRANT_SECONDS = 3
 
 
 def choices(kind: Kind) -> tuple[Choice, ...]:
@@ -31,7 +31,9 @@ def decide(state: State, request: AccessRequest, answer: str, actor: str, patien
     if choice is None:
         raise BridgeError("invalid_arguments", phrase("approval.no_such_choice", kind=request.kind))
     requests = Requests(state)
-    if request.state != "pending" or not requests.advance(request, "working", _WORK_SECONDS, choice):
+    # If this process dies, the request can be made again after that long.
+    seconds = TRANSFER_SECONDS + 60 if request.detail else _GRANT_SECONDS
+    if request.state != "pending" or not requests.advance(request, "working", seconds, choice):
         return False
     work = start_thread(_finish, state, request._replace(state="working", choice=choice), actor)
     work.join(patience if request.detail else None)
