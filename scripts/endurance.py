@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run the endurance tests at full size: 100,000 calls, 200 kills, a full disk, and fuzzing. It needs Linux.
+"""Run the endurance tests at full size: 100,000 calls, 330 kills, a full disk, and fuzzing. It needs Linux.
 
 `scripts/test.py` runs the same tests at a small share of the size.
 """
@@ -11,7 +11,7 @@ import time
 
 import devtools
 
-PARTS = ("load", "kills", "input")
+PARTS = ("load", "kills", "input", "proxy", "documents", "secrets")
 
 
 def main():

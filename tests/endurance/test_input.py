@@ -4,29 +4,13 @@ import json
 import socket
 from urllib.parse import urlencode
 
+from endurance.damage import Damaging
 from support import BridgeCase, need_program
-from support.endurance import chance, envelope, linux_only, report, size, update, vitals
+from support.approvals import Asking
+from support.endurance import envelope, linux_only, report, update, vitals
 from support.oauth import OAuthClient
 
 MEGABYTE = 1 << 20
-SPLINTERS = [b"", b"\0", b"\r", b"\n", b"\r\n", b"\xff", b"\xed\xa0\x80", b"\\ud83d", b"%", b"%00", b"%ff", b"&", b"="]
-SPLINTERS += [
-    b"-1",
-    b"9" * 30,
-    b"1e999",
-    b"null",
-    b"[]",
-    b"{}",
-    b'"',
-    b"\\",
-    b"[",
-    b"[!",
-    b"**",
-    b"@@",
-    b"../",
-    b"*** ",
-]
-VALUES = [None, True, 0, -1, 1.5, 2**70, "", "x", "\0", "\ud83d", [], [[]], {}, {"a": None}]
 UNIFIED = (
     'diff --git "a/a.txt" "b/b\\303\\251.txt"\nold mode 100644\nnew mode 100755\nrename from a.txt\nrename to b.txt\n'
 )
@@ -37,27 +21,16 @@ CODEX = envelope(
 IGNORE = b"*.log\n!keep.log\n/build/\n**/a/**/b\n[a-c][[:digit:]]?\n\\#x\\ \nd/*\n"
 
 
-class FuzzTest(BridgeCase):
-    def setUp(self):
-        super().setUp()
-        self.random = chance(self.id())
-
-    def damaged(self, *samples):
-        for _ in range(size(250, 20_000)):
-            data = self.random.choice(samples)
-            for _ in range(self.random.randint(1, 3)):
-                start = self.random.randrange(len(data) + 1)
-                end = start + self.random.choice([0, 0, 1, 3, 20])
-                data = data[:start] + self.random.choice([*SPLINTERS, data[start:end] * 20]) + data[end:]
-            yield data
-
+class FuzzTest(Damaging, Asking, BridgeCase):
     def send(self, data):
         """The connection must end by itself, and never with a 5xx."""
         with socket.create_connection(("127.0.0.1", self.bridge.port), timeout=45) as connection:
             connection.sendall(data)
             connection.shutdown(socket.SHUT_WR)
             with connection.makefile("rb") as stream:
-                self.assertNotIn(b"HTTP/1.1 5", stream.read(), data)
+                answer = stream.read()
+        self.assertNotIn(b"HTTP/1.1 5", answer, data)
+        return answer
 
     def request(self, path, body, *headers, method=b"POST"):
         head = [
@@ -66,11 +39,6 @@ class FuzzTest(BridgeCase):
             b"Authorization: Bearer " + self.bridge.token.encode(),
         ]
         return b"\r\n".join([*head, *(headers or [b"Content-Length: %d" % len(body)]), b"", body])
-
-    def scrambled(self, value):
-        if self.random.random() < 0.08:
-            return self.random.choice(VALUES)
-        return {key: self.scrambled(item) for key, item in value.items()} if isinstance(value, dict) else value
 
     def test_http_and_chunked_bodies(self):
         chunks = b'5;a=b\r\n{"pat\r\n7\r\nh":"."}\r\n0\r\nX: y\r\n\r\n'
@@ -130,6 +98,35 @@ class FuzzTest(BridgeCase):
                 self.send(
                     self.request(b"/oauth/" + path, body, b"Content-Type: application/x-www-form-urlencoded", *headers)
                 )
+
+    def test_no_approval_form_decides_without_the_cookie_and_the_token_of_its_page(self):
+        phone = self.paired()
+        waiting, denied = (self.ask("host", host)["approval_url"] for host in ("waiting.test", "denied.test"))
+        own, other = ({**phone.fields(url), "choice": "always"} for url in (waiting, denied))
+        phone.submit(denied, choice="deny")
+        [(name, secret)] = phone.cookies.items()
+
+        def parts(url, cookie, form):
+            head = f"Cookie: a=b; {name}={cookie}\r\nOrigin: {self.bridge.url}\r\nAccept-Language: zh-CN,en;q=0.5"
+            return "\1".join([url.removeprefix(self.bridge.url), head, urlencode(form)]).encode()
+
+        def submit(data, method=b"POST"):
+            path, head, body = [*data.split(b"\1"), b"", b""][:3]
+            return self.send(self.request(path, body, b"Content-Length: %d" % len(body), head, method=method))
+
+        for data in self.damaged(
+            parts(waiting, secret, other),
+            parts(waiting, secret[::-1], own),
+            parts(denied, secret, other),
+            parts(waiting, "", {"code": "ABCDE-FGHJK", "nonce": "n", "key": "k"}),
+        ):
+            shown = submit(data) + submit(data, b"GET")
+            self.assertNotIn(b"set-cookie", shown.lower(), data)
+            self.assertTrue(secret.encode() in data or b"waiting.test" not in shown, data)
+        self.assertEqual([request["value"] for request in self.cli_json("requests")["requests"]], ["waiting.test"])
+        self.assertIn(b"HTTP/1.1 303", submit(parts(waiting, secret, own)))
+        states = [self.ask("host", host)["state"] for host in ("waiting.test", "denied.test")]
+        self.assertEqual(states, ["approved", "denied"])
 
 
 @linux_only

@@ -2,78 +2,70 @@
 
 import collections
 import contextlib
+import json
 import shutil
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from chatgpt_codex import http_client
+from commands.network.cases import SERVE, NetworkCase
+from endurance.actors import DOCUMENTS, WEIGHTS, Caller, Owner
 from support import BridgeCase, ToolError, need_program, wait_until
-from support.endurance import chance, envelope, linux_only, report, size, update, vitals
+from support.approvals import Asking
+from support.endurance import chance, linux_only, processes_under, report, size, vitals
+from workspace.documents.test_notebooks import cell, saved
 
 CLIENTS = 50
 ROUNDS = 5
-WEIGHTS = {"read": 45, "search": 14, "list": 10, "status": 2, "patch": 12, "write": 5, "run": 1, "diff": 1, "wrong": 10}
 
 
-class Caller:
-    """Owns one line of a file that everyone edits, so a lost edit shows as a wrong count."""
+class LoadTest(Asking, NetworkCase):
+    def setUp(self):
+        super().setUp()
+        self.use_own_names()
+        for name in ("sed", "mv", "pdftotext"):
+            self.add_program(name, need_program(name))
+        site = self.start_server()
+        site.seen = collections.deque(maxlen=1)
+        self.cli("authorize", "--host", f"localhost:{site.port}", f"api.test:{site.port}")
+        self.callers = [Caller(self.bridge, number, site.port) for number in range(CLIENTS)]
+        self.write({**{name: data for name, (data, _) in DOCUMENTS.items()}, "index.html": "dev server"})
+        self.write({**self.expected_files(), "own/typed": ""})
+        self.commit()
+        self.owner = Owner(self, self.start_job(SERVE.format(8000), timeout_seconds=7200)["urls"][0]["url"])
 
-    def __init__(self, bridge, number):
-        self.bridge, self.number, self.count = bridge, number, 0
-        self.random = chance(number)
-        self.headers = {"Authorization": f"Bearer {bridge.token}", "Openai-Conversation-Id": f"chat {number}"}
-
-    @property
-    def line(self):
-        return f"caller {self.number} is at {self.count}."
-
-    def work(self, calls):
-        with contextlib.closing(http_client.connect(self.bridge.url, 120)) as connection:
-            for kind in self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=calls):
-                tool, arguments, expected = self.plan(kind)
-                path, payload = "/" + tool, arguments
-                if self.random.random() < 0.5:
-                    params = {"name": tool, "arguments": arguments}
-                    path, payload = "/mcp", {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params}
-                answer = http_client.exchange(connection, path, payload, self.headers)
-                failed = answer.status != 200 or b'"isError":true' in answer.body
-                assert answer.status < 500 and failed == (kind == "wrong"), (kind, answer)
-                assert expected.encode() in answer.body, (kind, expected, answer)
-
-    def plan(self, kind):
-        own = f"own/{self.number}.txt"
-        if kind == "patch":
-            old, self.count = self.line, self.count + 1
-            return "apply_patch", {"patch": envelope(update("shared.txt", old, self.line))}, "shared.txt"
+    def expected_files(self):
         return {
-            "read": ("read_file", {"path": "shared.txt"}, self.line),
-            "search": ("search_text", {"query": self.line, "pattern": "shared.txt"}, "shared.txt"),
-            "list": ("list_files", {"pattern": "*.txt"}, "shared.txt"),
-            "status": ("workspace_status", {}, "shared.txt"),
-            "write": ("write_file", {"path": own, "content": f"{self.random.random()}\n", "overwrite": True}, own),
-            "run": ("exec_command", {"command": f"grep -c 'caller {self.number} ' shared.txt"}, "1"),
-            "diff": ("show_changes", {"path": "shared.txt"}, "project"),
-            "wrong": ("read_file", {"path": 1}, "invalid_arguments"),
-        }[kind]
+            "shared.txt": "".join(caller.line("patch") + "\n" for caller in self.callers),
+            "shared.ipynb": saved([cell("code", "\n".join(caller.line("notebook") for caller in self.callers))]),
+            **{caller.log: caller.logged for caller in self.callers},
+        }
 
+    def measure(self):
+        return {**vitals(self.bridge), "processes": len(processes_under(self.scratch))}
 
-@linux_only
-class LoadTest(BridgeCase):
     def test_mixed_calls_lose_no_edit_and_leak_nothing(self):
-        callers = [Caller(self.bridge, number) for number in range(CLIENTS)]
-        self.write({"shared.txt": "".join(caller.line + "\n" for caller in callers)})
-        calls, rounds, started = size(2_500, 100_000) // CLIENTS // ROUNDS, [], time.monotonic()
+        self.callers[0].work(WEIGHTS)
+        self.owner.look()
+        idle = self.measure()
+        calls, rounds, started = size(1_000, 100_000) // CLIENTS // ROUNDS, [], time.monotonic()
         for _ in range(ROUNDS):
             with ThreadPoolExecutor(CLIENTS) as pool:
-                list(pool.map(lambda caller: caller.work(calls), callers))
-            wait_until(lambda: vitals(self.bridge)["threads"] < 15)
-            rounds.append(vitals(self.bridge))
+                working = [pool.submit(caller.work, caller.choose(calls)) for caller in self.callers]
+                self.owner.work(lambda working=working: all(future.done() for future in working))
+            for future in working:
+                future.result()
+            wait_until(lambda: vitals(self.bridge)["threads"] < idle["threads"] + 10)
+            rounds.append(self.measure())
         report(f"{calls * CLIENTS * ROUNDS} calls in {time.monotonic() - started:.0f} s; after each fifth: {rounds}")
-        self.assertEqual(self.read("shared.txt").decode().splitlines(), [caller.line for caller in callers])
-        for name, slack in {"megabytes": 15, "threads": 5, "descriptors": 10}.items():
+        report(json.dumps(sum((caller.counts for caller in self.callers), self.owner.counts)))
+        expected = {**self.expected_files(), "own/typed": self.owner.typed}
+        self.assertEqual({name: self.read(name).decode() for name in expected}, expected)
+        for name, slack in {"megabytes": 15, "threads": 5, "descriptors": 10, "processes": 3}.items():
             self.assertLessEqual(rounds[-1][name], rounds[1][name] + slack, rounds)
+        self.bridge.stop()
+        wait_until(lambda: not processes_under(self.scratch))
 
 
 @linux_only

@@ -1,5 +1,6 @@
 """The endurance tests run at a small share of their full size, unless `scripts/endurance.py` asks for all of it."""
 
+import contextlib
 import os
 import random
 import sys
@@ -36,6 +37,17 @@ def vitals(bridge):
         "threads": number["Threads"],
         "descriptors": len(os.listdir(folder / "fd")),
     }
+
+
+def processes_under(folder):
+    """The command lines of the processes that name `folder` there or in their environment."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            command = (process / "cmdline").read_bytes()
+            if os.fsencode(folder) in command + (process / "environ").read_bytes():
+                found.append(command)
+    return found
 
 
 def update(path, old, new):
