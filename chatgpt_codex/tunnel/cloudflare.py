@@ -47,9 +47,12 @@ class _Cloudflared(Tunnel):
         write_private(self._config_file, _CONFIG)
 
     def advice(self, reason: str) -> str:
-        from chatgpt_codex.owner_proxy import proxy_for
+        from chatgpt_codex.owner_proxy import OwnerProxyError, proxy_for
 
-        return phrase("tunnel.ignores_proxy") if proxy_for("api.trycloudflare.com") else ""
+        try:
+            return phrase("tunnel.ignores_proxy") if proxy_for("api.trycloudflare.com") else ""
+        except OwnerProxyError:
+            return ""
 
     def worth_keeping(self, failure: BridgeError) -> bool:
         """When this machine cannot reach the address but the tunnel is connected, others probably can."""

@@ -94,6 +94,13 @@ class QuickTunnel(TunnelContract, WorldCase):
         self.crash_program()
         self.wait_for_output("an HTTP proxy, which cloudflared never uses")
 
+    def test_a_proxy_setting_that_is_no_url_does_not_end_the_supervision(self):
+        self.env["https_proxy"] = "http://[unclosed"
+        self.serve_tunnel()
+        first = self.up()
+        self.crash_program()
+        self.assertEqual(self.up(besides=first), self.public_url())
+
     def test_pauses_double_and_the_address_is_gone_meanwhile(self):
         self.set_timeouts(first_pause=0.51)
         self.serve_tunnel()
