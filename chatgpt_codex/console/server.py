@@ -62,10 +62,13 @@ class ConsoleAddress(NamedTuple):
         return hmac.new(self.secret.encode(), self.salt.encode(), "sha256").hexdigest()
 
     def link(self, language: str) -> str:
-        """A link that opens the console once."""
+        """A link that opens the console once. An `OSError` if it has gone, even if its port has been taken."""
         url = f"http://127.0.0.1:{self.port}"
         answer = http_client.request(url + "/api/ticket", {}, {"Authorization": f"Bearer {self.key}"})
-        return f"{url}/#ticket={answer.json()['ticket']}&lang={language}"
+        try:
+            return f"{url}/#ticket={answer.json()['ticket']}&lang={language}"
+        except (ValueError, KeyError, TypeError) as error:
+            raise ConnectionError("no console answers there") from error
 
 
 def address_file(state: State) -> JsonFile[ConsoleAddress]:

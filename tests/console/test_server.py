@@ -5,6 +5,9 @@ import subprocess
 from urllib.parse import urlsplit
 
 from chatgpt_codex import http_client
+from chatgpt_codex.console.server import ConsoleAddress
+from chatgpt_codex.server.listener import Listener
+from chatgpt_codex.server.messages import Response
 from support import BridgeCase, posix_only
 from support.scratch import PROGRAM
 
@@ -89,6 +92,11 @@ class ConsoleAccessTest(BridgeCase):
 
 
 class ConsoleAloneTest(BridgeCase):
+    def test_another_program_on_the_port_of_a_killed_console_is_no_console(self):
+        for answer in (Response(200, b"<html>"), Response(200, b"[]"), Response(401, b"{}")):
+            with Listener("127.0.0.1", 0, lambda _, answer=answer: answer).running() as other:
+                self.assertRaises(ConnectionError, ConsoleAddress(other.port, "secret", "salt").link, "en")
+
     def test_without_a_bridge_the_command_serves_the_page_and_can_undo(self):
         self.call("write_file", path="a.txt", content="new\n")
         self.bridge.stop()
