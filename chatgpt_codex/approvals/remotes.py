@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from urllib.parse import unquote
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.state.files import sync_to_disk
+from chatgpt_codex.state.files import real_path, sync_to_disk
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.workspaces import root_of
 from chatgpt_codex.workspace.fs import open_dir
@@ -167,7 +167,7 @@ class GitProject:
         """The host may be this machine, where the remote's hooks would run outside the sandbox."""
         path = Path.home() / os.path.expanduser(re.sub("^/~", "~", remote_path))
         permissions, config = self.state.permissions.read(), self.state.config.read()
-        folders = [folder for name in config.workspaces for folder in permissions.of(name).writable_folders]
-        folders += [*config.workspaces.values(), str(self.state.home)]
-        places = {Path(os.path.realpath(place)) for place in (path, Path(f"{path}.git"), *path.parents)}
+        opened = [folder for name in config.workspaces for folder in permissions.of(name).writable_folders]
+        folders = [*map(real_path, opened), *config.folders, self.state.home]
+        places = {real_path(place) for place in (path, Path(f"{path}.git"), *path.parents)}
         return any(place.is_relative_to(folder) for place in places for folder in folders)

@@ -6,10 +6,12 @@ import re
 import time
 from collections.abc import Mapping
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.files import real_path
 from chatgpt_codex.state.json_file import FieldError, JsonObject
 
 DEFAULT_PORT = 8766
@@ -38,6 +40,11 @@ class Config(NamedTuple):
     oauth_client_metadata: bool
     shell: str
     max_parallel_runs: int
+
+    @property
+    def folders(self) -> list[Path]:
+        """Where the workspaces really are. One may have been moved, with a link left in its place."""
+        return list(map(real_path, self.workspaces.values()))
 
     @property
     def local_url(self) -> str:
@@ -69,6 +76,10 @@ class Config(NamedTuple):
 
 def parse_config(fields: JsonObject) -> Config:
     workspaces = fields.section("workspaces")
+    for name in workspaces.raw:
+        # An empty path would stand for whatever folder the bridge was started in.
+        if not workspaces.text(name):
+            raise FieldError(name, phrase("state.expect_folder"))
     port = fields.number("port", DEFAULT_PORT)
     if not 0 <= port <= 65535:
         raise FieldError("port", phrase("state.expect_port"))

@@ -70,6 +70,11 @@ def sync_to_disk(descriptor: int, sync: Callable[[int], None] = os.fsync) -> Non
     sync(descriptor)
 
 
+def real_path(path: str | Path) -> Path:
+    """With `~` expanded and every link followed."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
 def private_folder(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path

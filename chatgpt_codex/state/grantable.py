@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
+from chatgpt_codex.state.files import real_path
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.hosts import LOCALHOST, Host, parse_host
 from chatgpt_codex.state.json_file import JsonFile
@@ -76,7 +77,8 @@ def _host(state: State, value: str) -> Host:
     host, config = parse_host(value), state.config.read()
     address, public = host.address, urlsplit(config.base_url)
     own = (address or host.name == LOCALHOST) and host.port in own_ports(state)
-    if own or (host.name == public.hostname and (public.port or 443) in host.ports):
+    public_port = public.port or (443 if public.scheme == "https" else 80)
+    if own or (host.name == public.hostname and public_port in host.ports):
         raise _local("own_port", value)
     if host.name.startswith("*"):
         raise _local("wildcard", value)
@@ -98,7 +100,7 @@ def _folder(state: State, value: str, writable: bool) -> Path:
     # Windows sends the owner's credentials to a network path that is merely looked at.
     if not given.is_absolute() or re.match(r"[/\\]{2}", value):
         raise BridgeError("invalid_arguments", phrase("grant.invalid_folder"))
-    folder = _real(given)
+    folder = real_path(given)
     problem = _problem_reading(state, folder) or (writable and _problem_writing(state, folder))
     if problem:
         raise _local(problem, value)
@@ -110,7 +112,7 @@ def _folder(state: State, value: str, writable: bool) -> Path:
 
 
 def _problem_reading(state: State, folder: Path) -> str:
-    home, temp = _real(Path.home()), _real(tempfile.gettempdir())
+    home, temp = real_path(Path.home()), real_path(tempfile.gettempdir())
     in_home = _within(folder, home)
     names = [name.casefold() for name in folder.parts[len(home.parts) if in_home else 1 :]]
     another_home = not in_home and any(name in ("home", "users") for name in names[-2:])
@@ -124,16 +126,16 @@ def _problem_reading(state: State, folder: Path) -> str:
         return "settings"
     system = not in_home and not _within(folder, temp) and any(_within(folder, Path(path)) for path in _SYSTEM)
     sockets = filter(None, map(os.environ.get, ("SSH_AUTH_SOCK", "XDG_RUNTIME_DIR")))
-    return "system" if system or any(_overlap(folder, _real(path)) for path in sockets) else ""
+    return "system" if system or any(_overlap(folder, real_path(path)) for path in sockets) else ""
 
 
 def _problem_writing(state: State, folder: Path) -> str:
     programs = [*_PROGRAMS, *map(os.environ.get, _WINDOWS_PROGRAMS), *os.get_exec_path()]
     programs += [sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(__file__))]
-    if any(_overlap(folder, _real(path)) for path in programs if path and os.path.isabs(path)):
+    if any(_overlap(folder, real_path(path)) for path in programs if path and os.path.isabs(path)):
         return "programs"
     # The same files under a second name would escape the first one's permissions.
-    shared = map(_real, state.config.read().workspaces.values())
+    shared = state.config.read().folders
     return "nested" if any(root != folder and _overlap(folder, root) for root in shared) else ""
 
 
@@ -141,11 +143,7 @@ def _linked_settings(home: Path) -> Iterator[Path]:
     """Where the owner's dotfiles really are."""
     for pattern in (".*", ".config/*", ".ssh/*"):
         with contextlib.suppress(OSError):
-            yield from (_real(path) for path in home.glob(pattern) if path.is_symlink())
-
-
-def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))
+            yield from (real_path(path) for path in home.glob(pattern) if path.is_symlink())
 
 
 def _within(path: Path, folder: Path) -> bool:

@@ -25,12 +25,12 @@ _WINDOWS_BROWSERS = ("Google/Chrome/Application/chrome.exe", "Microsoft/Edge/App
 
 def trusted_path(state: State) -> list[str]:
     """PATH without its relative folders and those inside a workspace, such as an activated `.venv`."""
-    return list(_path_outside(_roots(state)))
+    return list(_path_outside(state.config.read().folders))
 
 
 def find_program(state: State, name: str, elsewhere: Iterable[Path] = ()) -> str | None:
     """The program `name` on PATH, or else the first of `elsewhere` that exists."""
-    return _find(name, _roots(state), elsewhere)
+    return _find(name, state.config.read().folders, elsewhere)
 
 
 def distrust_workspaces(state: State) -> None:
@@ -40,7 +40,7 @@ def distrust_workspaces(state: State) -> None:
 
 def find_outside(folder: Path, name: str) -> str | None:
     """`find_program` for code that knows only the folder that it works in."""
-    return _find(name, [folder, *(root for state in _distrusted for root in _roots(state))])
+    return _find(name, [folder, *(root for state in _distrusted for root in state.config.read().folders)])
 
 
 def native_codex(launcher: Path) -> Path:
@@ -53,10 +53,6 @@ def native_codex(launcher: Path) -> Path:
             # With binaries for several machines, only the wrapper knows which is ours.
             return found[0].resolve() if len(found) == 1 else command
     return command
-
-
-def _roots(state: State) -> list[Path]:
-    return list(map(Path, state.config.read().workspaces.values()))
 
 
 def _path_outside(roots: Sequence[Path]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state import permissions
 from chatgpt_codex.state.config import Config
+from chatgpt_codex.state.files import real_path
 from chatgpt_codex.state.home import State
 
 NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -24,7 +25,7 @@ def add(state: State, path: Path, name: str | None = None, activate: bool = Fals
         check_name(name)
     with state.config.edit() as raw:
         known = raw["workspaces"] = raw.get("workspaces") or {}
-        existing = next((key for key, value in known.items() if _folder(value) == root), None)
+        existing = next((key for key, value in known.items() if real_path(value) == root), None)
         if existing is not None and name not in (None, existing):
             raise BridgeError("already_exists", phrase("state.folder_taken", path=root, name=existing))
         if existing is None and name in known:
@@ -62,18 +63,14 @@ def root_of(config: Config, name: str) -> Path:
     if name not in config.workspaces:
         known = ", ".join(config.workspaces) or "-"
         raise BridgeError("unknown_workspace", phrase("state.unknown_workspace", name=name, known=known))
-    return _folder(config.workspaces[name])
+    return real_path(config.workspaces[name])
 
 
 def containing(config: Config, path: Path) -> str | None:
     """The innermost workspace that holds `path`."""
     path = path.expanduser().resolve()
-    names = {_folder(value): name for name, value in config.workspaces.items()}
+    names = {real_path(value): name for name, value in config.workspaces.items()}
     return next((names[folder] for folder in (path, *path.parents) if folder in names), None)
-
-
-def _folder(value: str | None) -> Path:
-    return Path(value or "").expanduser().resolve()
 
 
 def _shareable(state: State, path: Path) -> Path:

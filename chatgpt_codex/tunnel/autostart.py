@@ -17,7 +17,7 @@ import chatgpt_codex
 from chatgpt_codex import owner_proxy
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase, spelling
-from chatgpt_codex.state.files import write_private
+from chatgpt_codex.state.files import real_path, write_private
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.programs import find_program, trusted_path
 
@@ -129,8 +129,8 @@ class _Launchd(ServiceManager):
 
     def notes(self) -> list[str]:
         """macOS grants these folders to an app, and the terminal's grant does not pass to the service."""
-        guarded = [Path.home() / name for name in self._GUARDED]
-        roots = map(Path, self._state.config.read().workspaces.values())
+        guarded = [real_path(Path.home() / name) for name in self._GUARDED]
+        roots = self._state.config.read().folders
         python = os.path.realpath(sys.executable)
         return [phrase("service.privacy", path=r, python=python) for r in roots if any(map(r.is_relative_to, guarded))]
 

@@ -10,6 +10,7 @@ from chatgpt_codex.state import channel, permissions, workspaces
 from chatgpt_codex.state.grantable import grantable
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.hosts import parse_host
+from chatgpt_codex.state.programs import find_program, trusted_path
 from chatgpt_codex.state.requests import Asker, Requests, offer
 from support import ROOT, ScratchCase, posix_only, write_tree
 
@@ -96,6 +97,8 @@ class HostTest(StateCase):
         channel.set_public_url(self.shared, "https://bridge.example.com")
         for value in ("localhost:8766", "[::1]:4001", "192.168.1.2:8766", "bridge.example.com"):
             self.assert_refused("host", value, "the bridge or its console")
+        channel.set_public_url(self.shared, "http://bridge.example.com")
+        self.assert_refused("host", "bridge.example.com:80", "the bridge or its console")
         for value in ("0.0.0.0:1", "[fe80::1]", "224.0.0.1"):
             self.assert_refused("host", value, "reserved address")
         for value in ("2130706433:1", "0x7f.1:1", "a@b.example", "a.example/x", "a.example:0"):
@@ -137,6 +140,21 @@ class PathTest(StateCase):
         self.assert_refused("workspace", self.project / "sub", "already shared")
         self.assert_refused("folder", "~/missing", "does not exist")
         self.assertEqual(grantable(self.shared, "workspace", "~/code/todo"), str(self.home / "code/todo"))
+
+
+class ProgramsTest(StateCase):
+    @posix_only
+    def test_none_is_taken_from_a_workspace_however_the_config_leads_to_it(self):
+        planted = self.home / "moved/.venv/bin/helper"
+        write_tree(self.home, {"moved/.venv/bin/helper": ""})
+        planted.chmod(0o755)
+        (self.home / "link").symlink_to("moved")
+        os.environ["PATH"] = str(planted.parent)
+        self.assertEqual(find_program(self.shared, "helper"), str(planted))
+        for folder in (str(self.home / "link"), "~/moved"):
+            self.shared.config.update(workspaces={"project": folder})
+            self.assertIsNone(find_program(self.shared, "helper"), folder)
+            self.assertEqual(trusted_path(self.shared), [])
 
 
 class OfferTest(StateCase):

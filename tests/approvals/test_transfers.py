@@ -157,6 +157,19 @@ class RefusalTest(TransferCase):
         self.cli("authorize", "--workspace", "lib", "--hide", "*.csv")
         self.refused("secret_file", "request_access", kind="push", workspace="project")
 
+    @posix_only
+    def test_a_remote_inside_a_workspace_that_has_moved_behind_a_link_is_refused(self):
+        link, moved = self.scratch / "other", self.scratch / "moved"
+        link.mkdir()
+        self.cli("workspace", "add", "other", link)
+        link.rename(moved)
+        link.symlink_to(moved)
+        self.change("Work")
+        self.use(f"ssh://{getpass.getuser()}@host.invalid{moved}/hooked.git")
+        self.assertIn(
+            "can write to", self.refused("permission_denied", "request_access", kind="push", workspace="project")
+        )
+
     def test_what_a_tap_must_not_send_is_refused_before_the_owner_is_asked(self):
         self.change("Work")
         inside = f"ssh://{getpass.getuser()}@host.invalid{self.project}/hooked.git"

@@ -115,6 +115,7 @@ class LiveConfigTest(BridgeCase):
             ('{\n"token": "x",\n oops}', "line 3"),
             (self.saved.replace(f'"port": {self.bridge.port}', '"port": "80"'), f'line {port_line}: "port" must be'),
             (self.saved.replace('"version": 1', '"version": 2'), "newer"),
+            (json.dumps({**json.loads(self.saved), "workspaces": {"project": None}}), '"project" must be the path'),
             ("", "line 1"),
         ]:
             self.config.write_text(text)
