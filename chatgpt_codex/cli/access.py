@@ -150,8 +150,8 @@ def _list_clients(terminal: Terminal) -> None:
     clients = [_client_facts(grant) for grant in Grants(terminal.state.store).all()]
     browsers = [_browser_facts(browser) for browser in Browsers(terminal.state).all()]
     columns = (*_CLIENT_COLUMNS, "team") if any(client["team"] for client in clients) else _CLIENT_COLUMNS
-    lines = terminal.listing("clients", columns, clients) if clients else [phrase("clients.none")]
-    lines += ["", *terminal.listing("clients", _BROWSER_COLUMNS, browsers)] if browsers else []
+    lines = terminal.listing("clients.column_", columns, clients) if clients else [phrase("clients.none")]
+    lines += ["", *terminal.listing("clients.column_", _BROWSER_COLUMNS, browsers)] if browsers else []
     terminal.report({"clients": clients, "browsers": browsers}, lines)
 
 

@@ -93,7 +93,7 @@ def _status(terminal: Terminal) -> None:
         facts.append({**entry, "online": machine in online, "workspaces": machine.workspaces})
         rows.append({**entry, "state": state, "workspaces": " ".join(machine.workspaces)})
     lines: list[str] = [phrase("relay.running" if serving else "relay.stopped", url=config.base_url)]
-    lines += terminal.listing("relay", _MACHINE_COLUMNS, rows) if rows else [phrase("relay.no_machines")]
+    lines += terminal.listing("relay.column_", _MACHINE_COLUMNS, rows) if rows else [phrase("relay.no_machines")]
     terminal.report({"url": config.base_url, "access": config.access, "serving": serving, "machines": facts}, lines)
 
 
@@ -110,5 +110,5 @@ def _list_tokens(terminal: Terminal) -> None:
         instances = sorted(caller.workspaces or ())
         facts.append({**entry, "instances": instances})
         rows.append({**entry, "instances": " ".join(instances) or "*"})
-    lines = terminal.listing("relay", _TOKEN_COLUMNS, rows) if rows else [phrase("relay.no_tokens")]
+    lines = terminal.listing("relay.column_", _TOKEN_COLUMNS, rows) if rows else [phrase("relay.no_tokens")]
     terminal.report({"tokens": facts}, lines)

@@ -70,9 +70,9 @@ class Terminal:
         widths = [max(map(_width, column)) for column in zip(*cells)]
         return ["  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths)).rstrip() for row in cells]
 
-    def listing(self, area: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> list[str]:
-        """A table of these keys of each row, under the headings `AREA.column_KEY`."""
-        heading = [phrase(f"{area}.column_{column}") for column in columns]
+    def listing(self, prefix: str, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        """A table of these keys of each row, each under the catalogue's entry `prefix + key`."""
+        heading = [phrase(prefix + column) for column in columns]
         return self.table([heading, *([row[column] or "-" for column in columns] for row in rows)])
 
     @property
