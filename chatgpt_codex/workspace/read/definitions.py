@@ -57,7 +57,7 @@ def _likeliest(found: list[Definition], name: str, modules: set[str]) -> list[De
     def rank(one: Definition) -> tuple[bool, bool, int, bool]:
         kind = one.symbol.kind
         in_modules = len(modules.intersection(re.split(r"[/.]", one.path)))
-        return kind[0] == "#" or kind in TEST_BLOCKS, kind == VARIABLE, -in_modules, one.symbol.name != name
+        return kind.startswith("#") or kind in TEST_BLOCKS, kind == VARIABLE, -in_modules, one.symbol.name != name
 
     best = min(map(rank, found))
     return found if "*" in name else [one for one in found if rank(one) == best]

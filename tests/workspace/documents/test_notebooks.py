@@ -88,6 +88,10 @@ class NotebookTest(BridgeCase):
         self.assertEqual([one["source"] for one in json.loads(self.read("b.Ipynb"))["cells"]], [["Hi"], ["x = 1"]])
         self.assertEqual(self.read("b.Ipynb"), self.read("c.ipynb"))
 
+    def test_a_cell_of_no_kind_is_found(self):
+        self.write({"a.ipynb": saved([cell("", "text")])})
+        self.assertEqual(self.entry(symbol="cell 1")["content"], "# %% cell 1 []\ntext\n")
+
     def test_a_broken_one_is_the_text_that_it_is(self):
         self.write({"a.ipynb": saved(CELLS[2:]).replace("{\n", "{\n<<<<<<< HEAD\n", 1)})
         self.assertIn("not valid JSON", self.entry()["note"])
