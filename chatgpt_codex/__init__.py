@@ -1,3 +1,3 @@
 """A bridge that lets ChatGPT or Claude work on a local project."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

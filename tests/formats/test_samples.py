@@ -1,31 +1,23 @@
 """What a release stored opens, whole, in this version."""
 
-import contextlib
 import json
 import re
 import shutil
-import sqlite3
+import unittest
 
+from chatgpt_codex import __version__
 from chatgpt_codex.builder.forms import configured
 from chatgpt_codex.state.home import State
 from chatgpt_codex.tunnel.settings import load_settings
-from formats.sample import SAMPLES, restore
-from support import ROOT, BridgeCase
+from formats.sample import LARGE, PLACE, SAMPLES, restore, stored_files
+from support import ROOT, BridgeCase, snapshot
+from support.approvals import Phone
 from support.oauth import browse
-
-
-class Checkpoints2Test(BridgeCase):
-    def test_a_partly_undone_command_opens(self):
-        facts = restore(self, SAMPLES / "checkpoints-2")
-        self.assertEqual(self.cli_json("undo")["changed_files"], ["a.txt"])
-        self.assertEqual(self.cli_json("undo", "--paths", ".")["changed_files"], ["c.txt"])
-        self.cli("undo", facts["partial_undo"])
-        files = {path.name: path.read_text() for path in self.project.iterdir()}
-        self.assertEqual(files, {"a.txt": "first\n", "b.txt": "second\n"})
 
 
 class Release010Test(BridgeCase):
     sample = SAMPLES / "0.1.0"
+    workspaces = ("project",)
 
     def setUp(self):
         super().setUp()
@@ -34,7 +26,8 @@ class Release010Test(BridgeCase):
 
     def test_settings_open(self):
         self.assertEqual(self.cli("token").stdout.strip(), self.facts["token"])
-        self.assertEqual(self.cli_json("workspace", "list")["workspaces"], {"project": str(self.project)})
+        folders = {name: str(self.scratch / name) for name in self.workspaces}
+        self.assertEqual(self.cli_json("workspace", "list")["workspaces"], folders)
         self.assertEqual(self.cli_json("authorize")["hidden"], ["*.private"])
         membership = State(self.state).membership.read()
         self.assertEqual((membership.machine, membership.folders), ("laptop", {"project": str(self.project)}))
@@ -52,7 +45,8 @@ class Release010Test(BridgeCase):
 
     def test_its_checkpoints_can_be_undone_by_path_beside_new_ones(self):
         self.leave_the_relay()
-        self.assertEqual(self.call("exec_command", command="echo new > made")["changed_files"], ["made"])
+        result = self.call("exec_command", workspace="project", command="echo new > made")
+        self.assertEqual(result["changed_files"], ["made"])
         self.cli("undo", "--paths", "a.txt")
         self.assertEqual((self.read("a.txt"), self.read("made")), (b"second\n", b"new\n"))
 
@@ -65,8 +59,7 @@ class Release010Test(BridgeCase):
         self.assertIn("planner", self.cli("codex", "agent", "show", "planner").stdout)
 
     def test_a_sign_in_still_works(self):
-        self.leave_the_relay()
-        self.cli("channel", "register", "--workspace", self.project, "--public-base-url", self.saved_url)
+        self.keep_the_address()
         form = {"grant_type": "refresh_token", "client_id": self.facts["client_id"]}
         form["refresh_token"] = self.facts["tokens"]["refresh_token"]
         for tokens in (self.facts["tokens"], browse(self.bridge.url + "/oauth/token", form).json()):
@@ -79,33 +72,57 @@ class Release010Test(BridgeCase):
         relay = self.start(["relay", "serve", "--port", "0"])
         self.assertEqual(relay.request("/list_instances", {}, token=self.facts["relay_token"]).status, 200)
 
-    def test_requests_and_paired_browsers_open(self):
-        dump = (SAMPLES / "unreleased/approvals.sql").read_text().replace("/sample/project", str(self.project))
-        with contextlib.closing(sqlite3.connect(self.state / "state.sqlite")) as database:
-            database.executescript(dump)
-        self.assertEqual([request["value"] for request in self.cli_json("requests")["requests"]], ["localhost:5432"])
-        self.assertEqual([browser["id"] for browser in self.cli_json("clients", "list")["browsers"]], ["6a7b8c9d"])
-
-    def test_notes_and_the_last_workspace_open(self):
+    def keep_the_address(self):
         self.leave_the_relay()
-        (self.scratch / "other").mkdir()
-        self.cli("workspace", "add", "other", self.scratch / "other")
-        dump = (SAMPLES / "unreleased/notes.sql").read_text().replace("/sample/project", str(self.project))
-        with contextlib.closing(sqlite3.connect(self.state / "state.sqlite")) as database:
-            database.executescript(dump)
-        self.assertEqual(self.cli_json("changes")["checkpoints"][-1]["note"], "Count to three. Next: third.")
-        self.assertEqual(self.call("workspace_status")["worked_in_last"], "other")
-
-    def test_the_sample_holds_every_area_of_the_store(self):
-        code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "chatgpt_codex").rglob("*.py"))
-        dumps = "".join(path.read_text(encoding="utf-8") for path in SAMPLES.rglob("*.sql"))
-        self.assertEqual(
-            *(
-                set(re.findall(r"CREATE TABLE (\w+) ?\(", text)) - {"formats", "sqlite_sequence"}
-                for text in (code, dumps)
-            )
-        )
+        self.cli("channel", "register", "--workspace", self.project, "--public-base-url", self.saved_url)
 
     def leave_the_relay(self):
         """The port that the sample's relay had may be anyone's by now."""
         (self.state / "connector.json").unlink()
+
+
+class Release020Test(Release010Test):
+    sample = SAMPLES / "0.2.0"
+    workspaces = ("project", "other")
+
+    def test_each_kind_of_checkpoint_is_undone(self):
+        self.leave_the_relay()
+        checkpoints = self.facts["checkpoints"]
+
+        def undo(name=None, **arguments):
+            return self.call("undo_changes", workspace="other", checkpoint=checkpoints.get(name), **arguments)
+
+        self.assertEqual(undo(paths=["cut"])["changed_files"], ["cut"])
+        self.assertEqual(undo("large")["changed_files"], ["large"])
+        self.assertEqual(undo("brokered")["changed_files"], ["brokered", "new/file"])
+        self.assertEqual(undo("compared")["changed_files"], ["patched"])
+        self.assertEqual(undo("compared", paths=["."])["changed_files"], ["made"])
+        undo("partial_undo")
+        files = {name: data.decode() for name, (data, _) in snapshot(self.scratch / "other").items()}
+        first = dict.fromkeys(["patched", "brokered", "cut"], "first\n")
+        self.assertTrue(files.pop("large") == LARGE)
+        self.assertEqual(files, {**first, "guessed": "second\n", ".env": "KEY=from a chat\n"})
+
+    def test_notes_the_last_workspace_and_what_a_chat_wrote_into_a_secret_file_open(self):
+        self.leave_the_relay()
+        self.assertEqual(self.call("workspace_status")["worked_in_last"], "other")
+        self.assertIn("Set the key. Next: test.", self.text("show_work", workspace="other"))
+        self.assertIn("KEY=from a chat", self.text("read_file", workspace="other", path=".env"))
+
+    def test_a_paired_browser_decides_a_request_and_a_grant_for_an_hour_holds(self):
+        self.keep_the_address()
+        phone, url = Phone(), f"{self.bridge.url}/approve?id={self.facts['approval_id']}"
+        phone.cookies = self.facts["cookies"]
+        self.assertIn("Run the migrations.", phone.text(url))
+        phone.submit(url, choice="always")
+        self.assertEqual(State(self.state).permissions.read().of("other").hosts, ("waiting.test", "granted.test"))
+
+
+class SamplesTest(unittest.TestCase):
+    def test_this_versions_sample_holds_every_table_and_no_real_path(self):
+        code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "chatgpt_codex").rglob("*.py"))
+        stored = "\n".join(text for _, text in stored_files(SAMPLES / __version__))
+        tables = (set(re.findall(r"CREATE TABLE (\w+) ?\(", text)) for text in (code, stored))
+        self.assertEqual(*(names - {"formats", "sqlite_sequence"} for names in tables))
+        blobs = b"\n".join(map(bytes.fromhex, re.findall(r"X'(\w+)'", stored))).decode(errors="replace")
+        self.assertEqual(set(re.findall(r"""(?m)(?:^|(?<=[\s"'=]))/\w+(?=/)""", stored + blobs)), {PLACE, "/dev"})
