@@ -21,8 +21,8 @@ def main():
     options = parser.parse_args()
     print(f"Seed {options.seed}", flush=True)
     env = {**devtools.test_environment(), "CHATGPT_CODEX_TEST_FULL": "1", "CHATGPT_CODEX_TEST_SEED": str(options.seed)}
-    modules = [f"endurance.test_{part}" for part in options.parts or PARTS]
-    return subprocess.run([sys.executable, "-m", "unittest", "-v", *modules], cwd=devtools.ROOT, env=env).returncode
+    commands = [[sys.executable, "-m", "unittest", "-v", f"endurance.test_{part}"] for part in options.parts or PARTS]
+    return max(subprocess.run(command, cwd=devtools.ROOT, env=env).returncode != 0 for command in commands)
 
 
 if __name__ == "__main__":

@@ -6,32 +6,15 @@ import re
 import time
 
 from chatgpt_codex import http_client
-from console.test_server import enter, post
+from console.test_server import enter
 from support import git
 from support.endurance import chance, envelope, size, update
 from workspace.documents.test_office import DOCUMENT, SLIDES, WORKBOOK
 from workspace.documents.test_pdf import pdf
 
-WEIGHTS = {
-    "read": 72,
-    "search": 26,
-    "list": 18,
-    "status": 3,
-    "diff": 2,
-    "card": 2,
-    "git": 4,
-    "document": 8,
-    "wrong": 16,
-    "patch": 22,
-    "notebook": 4,
-    "write": 8,
-    "command": 4,
-    "undo": 2,
-    "ask": 3,
-    "proxy": 2,
-    "refused": 1,
-    "localhost": 2,
-}
+WEIGHTS = {"read": 160, "search": 52, "list": 36, "status": 6, "diff": 3, "card": 3, "git": 8, "document": 8}
+WEIGHTS |= {"patch": 44, "notebook": 8, "write": 18, "command": 5, "undo": 3, "wrong": 36}
+WEIGHTS |= {"ask": 6, "proxy": 2, "refused": 1, "localhost": 1}
 DOCUMENTS = {
     "a.docx": (DOCUMENT, "# Terms"),
     "a.xlsx": (WORKBOOK, "# Sheet: Costs"),
@@ -40,6 +23,10 @@ DOCUMENTS = {
 }
 GIT = {"status": "shared.txt", "diff": "+caller 0 ", "log": "start", "blame": "caller 0 ", "show": "caller 0 "}
 VIEWS = ("home", "changes", "runs", "commands", "calls", "access")
+
+
+def has_failed(answer):
+    return answer.status != 200 or b'"isError":true' in answer.body
 
 
 class Caller:
@@ -62,18 +49,29 @@ class Caller:
             for wanted in kinds:
                 kind = "command" if wanted == "undo" and not self.undoable else wanted
                 tool, arguments, expected = self.plan(kind)
-                path, payload = "/" + tool, arguments
-                if kind == "card" or self.random.random() < 0.5:
-                    params = {"name": tool, "arguments": arguments}
-                    path, payload = "/mcp", {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params}
-                answer = http_client.exchange(connection, path, payload, self.headers)
-                failed = answer.status != 200 or b'"isError":true' in answer.body
-                assert answer.status < 500 and failed == (kind == "wrong"), (kind, arguments, answer)
+                answer = self.send(connection, tool, arguments)
+                assert answer.status < 500 and has_failed(answer) == (kind == "wrong"), (kind, arguments, answer)
                 assert expected.encode() in answer.body, (kind, expected, answer)
                 if kind == "command":
                     self.undoable = [(re.search(r"\bc\d+\b", answer.body.decode())[0], self.logged)]
                     self.logged = f"{self.line(kind)}\n{self.logged.partition(chr(10))[0]}\n"
                 self.counts[kind] += 1
+
+    def send(self, connection, tool, arguments):
+        """Through Actions or MCP. Like a chat, it repeats a call that was `busy`, and waits for a job."""
+        path, payload = "/" + tool, arguments
+        if tool == "show_work" or self.random.random() < 0.5:
+            params = {"name": tool, "arguments": arguments}
+            path, payload = "/mcp", {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params}
+        for _ in range(20):
+            answer = http_client.exchange(connection, path, payload, self.headers)
+            if has_failed(answer) and b"busy" in answer.body:
+                self.counts["busy"] += 1
+            elif tool == "exec_command" and re.search(rb'"running":true|Still running', answer.body):
+                path, payload = "/read_job", {"job_id": re.search(r"\bj[0-9a-f]{10}\b", answer.body.decode())[0]}
+            else:
+                break
+        return answer
 
     def plan(self, kind):
         """A tool, its arguments, and a text that its answer must hold."""
@@ -112,8 +110,9 @@ class Owner:
 
     def __init__(self, case, dev_server):
         self.case, self.dev_server, self.phone = case, dev_server, case.paired()
-        self.link = case.cli_json("console")["url"]
-        self.key = enter(self.link).json()["key"]
+        link = case.cli_json("console")["url"]
+        self.overview = link.partition("/#")[0] + "/api/overview"
+        self.headers = {"Authorization": f"Bearer {enter(link).json()['key']}"}
         self.typed, self.counts = "", collections.Counter()
 
     def work(self, is_over):
@@ -138,7 +137,7 @@ class Owner:
 
     def look(self):
         view = VIEWS[self.counts["looks"] % len(VIEWS)]
-        answer = post(self.link, "overview", self.key, {"view": view})
+        answer = http_client.request(self.overview, {"view": view}, self.headers, timeout=120)
         assert answer.status == 200 and b"http.server" in answer.body, (view, answer)
         assert "db.test" in self.phone.text(self.case.bridge.url + "/approve")
         assert http_client.request(self.dev_server, timeout=60).body == b"dev server"

@@ -92,7 +92,7 @@ class BridgeCase(ScratchCase):
 
     def start(self, arguments, env=None):
         bridge = RunningBridge(arguments, env or self.env, self.scratch, self.wrapper)
-        self.addCleanup(lambda: self.assertNotIn("Traceback", bridge.output))
+        self.addCleanup(lambda: self.assertEqual(bridge.output.partition("Traceback")[2][:4000], ""))
         self.addCleanup(bridge.stop)
         return bridge
 
