@@ -185,6 +185,8 @@ class _HunkFinder:
 
 def place(file: Haystack, hunks: list[Hunk]) -> tuple[list[PlacedHunk], list[Miss]]:
     """The hunks in the file's order with their places, or else the ones that have no place or several."""
+    if stated := _as_stated(file, hunks):
+        return stated, []
     texts = {text for hunk in hunks for text in hunk.header.anchors}
     exact = texts.intersection(file) if texts else texts
     anchors = [_anchors_of(file, hunk, exact) for hunk in hunks]
@@ -219,6 +221,18 @@ def place(file: Haystack, hunks: list[Hunk]) -> tuple[list[PlacedHunk], list[Mis
         placed.append(PlacedHunk(start, finder.hunk))
         cursor = start + len(finder.old)
     return placed, misses
+
+
+def _as_stated(file: Haystack, hunks: list[Hunk]) -> list[PlacedHunk]:
+    """The hunks at their line numbers, if all of those are right. No search could then give another answer."""
+    placed, cursor = [], 0
+    for hunk in hunks:
+        start, old = hunk.header.start, hunk.old
+        if start is None or start < cursor or not file.holds(old, start) or hunk.at_end:
+            return []
+        placed.append(PlacedHunk(start, hunk))
+        cursor = start + len(old)
+    return placed
 
 
 def _ended_anchor(file: Haystack, anchors: list[_Anchor], start: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import hashlib
 import posixpath
 import re
 from typing import NamedTuple
@@ -92,6 +93,16 @@ class FilePatch(NamedTuple):
             destination=self.destination and posixpath.join(folder, self.destination),
             folder=posixpath.join(folder, self.folder),
         )
+
+
+def fingerprint_of(files: list[FilePatch], encoding: str | None) -> str:
+    """The same for two patches that ask for the same, whatever surrounds them."""
+    digest = hashlib.sha256(ascii(encoding).encode())
+    for file in files:
+        digest.update(ascii((file.action.name, file.path, file[3:])).encode())
+        for header, lines, at_end in file.hunks:
+            digest.update(ascii((*header, at_end, *zip(*lines))).encode())
+    return digest.hexdigest()
 
 
 def with_no_newline(line: Line) -> Line:

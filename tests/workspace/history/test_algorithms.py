@@ -6,6 +6,7 @@ from unittest import mock
 
 from chatgpt_codex.workspace.history import diff
 from chatgpt_codex.workspace.history.diff import hunks
+from chatgpt_codex.workspace.patch import match
 from chatgpt_codex.workspace.patch.match import Haystack, place
 from chatgpt_codex.workspace.patch.model import Hunk, HunkHeader, Line
 from chatgpt_codex.workspace.patch.parse import parse
@@ -45,6 +46,21 @@ class AlgorithmTest(unittest.TestCase):
             else:
                 self.assertEqual(bool(misses[0].candidates), bool(ways), (lines, wanted))
         self.assertEqual(seen, {0, 1, 2})
+
+    def test_right_line_numbers_give_the_places_that_a_search_gives(self):
+        chance, stated = random.Random(5), 0
+        for _ in range(3000):
+            lines, wanted = chance.choices(["a", "b", ""], k=chance.randint(0, 9)), []
+            for start in sorted(chance.choices(range(len(lines) + 2), k=chance.randint(1, 3))):
+                old = [Line(chance.choice(" -"), text) for text in lines[start : start + chance.randint(0, 3)]]
+                old.insert(chance.randint(0, len(old)), Line("+", "new"))
+                wanted.append(Hunk(HunkHeader(start=start), old))
+            file = Haystack("".join(line + "\n" for line in lines))
+            stated += bool(match._as_stated(file, wanted))
+            with mock.patch.object(match, "_as_stated", lambda *_: []):
+                searched = place(file, wanted)
+            self.assertEqual(place(file, wanted), searched, (lines, wanted))
+        self.assertGreater(stated, 1000)
 
     @mock.patch.object(diff, "_LONG_TEXT", 100)
     @mock.patch("chatgpt_codex.workspace.fs.text._BLOCK", 7)
