@@ -1,4 +1,4 @@
-"""Turns a parsed patch into a change set. Every file is tried, so that one refusal tells all that is wrong."""
+"""Turns a parsed patch into a change set. It goes on past a failure, so that one refusal tells what is wrong."""
 
 from __future__ import annotations
 
@@ -25,6 +25,10 @@ from chatgpt_codex.workspace.patch.unified import apply_binary
 
 _MESSAGE_BYTES = 22_000
 _EVIDENCE_SECONDS = 5
+_MOST_PROBLEMS = 100
+"""No reply could hold many more."""
+_MOST_SUGGESTIONS = 5
+"""Each walks the project for paths like a missing one."""
 
 
 class _Problem(NamedTuple):
@@ -44,7 +48,10 @@ class PatchApplier:
 
     def add(self, files: list[FilePatch]) -> None:
         """Put every file's change in the change set, or refuse them all."""
-        for file in files:
+        for tried, file in enumerate(files):
+            if len(self._problems) >= _MOST_PROBLEMS:
+                self._problems.append(_Problem("patch_failed", f"Later files were not tried: {len(files) - tried}."))
+                break
             try:
                 self._add(file)
             except BridgeError as error:
@@ -122,8 +129,10 @@ class PatchApplier:
 
     def _existing(self, path: str) -> Version:
         version = self._edit.get(path)
-        if version is None:
+        if version is None and len(self._problems) < _MOST_SUGGESTIONS:
             raise self._edit.paths.missing(path)
+        if version is None:
+            raise BridgeError("not_found", f"{quoted(path)} does not exist.")
         if not is_file(version):
             raise BridgeError("not_a_file", f"{quoted(path)} is a folder. Name each file in it.")
         return version
