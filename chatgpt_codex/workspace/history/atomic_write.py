@@ -12,7 +12,7 @@ import os
 import posixpath
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
@@ -23,7 +23,6 @@ from chatgpt_codex.workspace.fs.content import (
     Version,
     all_folders_above,
     folders_above,
-    is_file,
     is_folder,
     load,
     reference_to,
@@ -32,15 +31,16 @@ from chatgpt_codex.workspace.fs.content import (
 )
 from chatgpt_codex.workspace.fs.directory import DirCursor, DirHandle, split
 from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.history.background import BackgroundThread
 from chatgpt_codex.workspace.history.kept import KeptFiles
+from chatgpt_codex.workspace.history.syncing import syncing
 
 _WINDOWS = sys.platform == "win32"
-_SYNC_EACH_UP_TO = 1000
 
 
 def may_rewrite(change: Change) -> bool:
     """Whether a crash could leave the file half written: it has hard links, or Windows may hold it open."""
-    return _stays_regular(change) and (_WINDOWS or _keeps_links(change))
+    return _stays_regular(change) if _WINDOWS else _keeps_links(change)
 
 
 def _stays_regular(change: Change) -> bool:
@@ -48,7 +48,8 @@ def _stays_regular(change: Change) -> bool:
 
 
 def _keeps_links(change: Change) -> bool:
-    return _stays_regular(change) and all(version and version.linked for version in (change.before, change.after))
+    _, before, after = change
+    return bool(before and after and before.linked and after.linked) and _stays_regular(change)
 
 
 def _is_same_file(change: Change) -> bool:
@@ -58,38 +59,35 @@ def _is_same_file(change: Change) -> bool:
 class AtomicWrite:
     """The temp files are named after `checkpoint`, so that whoever cleans up after a crash finds them."""
 
-    def __init__(self, paths: PathSandbox, kept: KeptFiles, checkpoint: int, changes: Sequence[Change]) -> None:
-        self._paths = paths
-        self._kept = kept
+    def __init__(
+        self,
+        paths: PathSandbox,
+        kept: KeptFiles,
+        background: BackgroundThread,
+        checkpoint: int,
+        changes: Sequence[Change],
+    ) -> None:
+        self._paths, self._kept, self._background = paths, kept, background
         self._temp_start = f".chatgpt-codex-{checkpoint}-"
         self._changes = sorted(changes, key=lambda change: change.path)
-        self._temp_files: dict[str, str] = {}
+        self._temp_files: dict[str, tuple[str, str]] = {}
         self._sources = {c.before.digest: c.path for c in changes if c.before and c.before.is_reference}
 
     def prepare(self) -> None:
         made = {change.path for change in self._changes if is_folder(change.after) and not is_folder(change.before)}
-        # Only Linux's `sync` waits until the files are written.
-        sync_each = sys.platform != "linux" or len(self._changes) <= _SYNC_EACH_UP_TO
-        for number, change in enumerate(self._changes):
-            _require_replaceable(change)
-            if (
-                change.after is not None
-                and is_file(change.after)
-                and not _keeps_links(change)
-                and not _is_same_file(change)
-            ):
-                home = next((folder for folder in folders_above(change.path) if folder not in made), "")
-                temp = self._temp_files[change.path] = self._temp_file(home, number)
-                with self._paths.parent(temp) as (folder, name):
-                    if change.after.is_reference:
-                        self._link(change.after.digest, change.path, folder, name)
-                    else:
-                        _create(folder, name, change.after, sync_each)
-        if sys.platform != "win32" and not sync_each:
-            os.sync()
-        if sys.platform == "darwin":
-            # Emptying the drive's cache is slow, and once does for all the files.
-            self._sync_folders({""})
+        with self._cursor() as cursor, syncing(len(self._changes)) as sync:
+            for number, change in enumerate(self._changes):
+                _require_replaceable(change)
+                path, _, wanted = change
+                if wanted is None or is_folder(wanted) or _keeps_links(change) or _is_same_file(change):
+                    continue
+                home = next((folder + "/" for folder in folders_above(path) if folder not in made), "")
+                name = f"{self._temp_start}{number}.tmp"
+                self._temp_files[path] = home, name
+                if wanted.is_reference:
+                    self._link(wanted.digest, path, cursor.visit(home), name)
+                else:
+                    _create(cursor.visit(home), name, wanted, sync)
 
     def commit(self) -> None:
         """Remove from the bottom up, then make from the top down."""
@@ -103,13 +101,13 @@ class AtomicWrite:
                     self._install(cursor, change._replace(before=None) if _clears(change) else change, change.after)
 
     def sync(self) -> None:
-        self._sync_folders({posixpath.dirname(change.path) for change in self._changes})
-
-    def _sync_folders(self, folders: set[str]) -> None:
-        for folder in self._visit(folders):
-            # Not every file system can sync a folder.
-            with contextlib.suppress(OSError):
-                folder.sync()
+        folders = {posixpath.dirname(change.path) for change in self._changes}
+        # Not every file system can sync a folder.
+        with contextlib.suppress(OSError), syncing(len(folders)) as sync:
+            for folder in self._visit(folders):
+                if folder.descriptor is not None:
+                    with contextlib.suppress(OSError):
+                        sync(folder.descriptor)
 
     def discard_temp_files(self) -> None:
         for folder in self._visit({"", *all_folders_above(change.path for change in self._changes)}):
@@ -138,9 +136,6 @@ class AtomicWrite:
                 with contextlib.suppress(OSError):
                     yield cursor.visit(path and path + "/")
 
-    def _temp_file(self, folder: str, number: int) -> str:
-        return posixpath.join(folder, f"{self._temp_start}{number}.tmp")
-
     def _install(self, cursor: DirCursor, change: Change, wanted: Version) -> None:
         prefix, name = split(change.path)
         folder = cursor.visit(prefix)
@@ -150,7 +145,7 @@ class AtomicWrite:
             if _is_due(folder, change) and not wanted.is_reference:
                 self._rewrite(folder, name, wanted)
         else:
-            above, temp = split(self._temp_files[change.path])
+            above, temp = self._temp_files[change.path]
             with contextlib.nullcontext(folder) if above == prefix else self._paths.folder(above[:-1]) as home:
                 if not _is_due(folder, change) or not self._replaced(change, home, temp, folder):
                     home.unlink(temp)
@@ -161,7 +156,8 @@ class AtomicWrite:
         """Rename the temp file into place. Where Windows refuses, as the file is open elsewhere, rewrite the file."""
         name = posixpath.basename(change.path)
         try:
-            retry_on_sharing_violation(lambda: home.replace(temp, name, folder))
+            with self._background.freeing(folder, name):
+                retry_on_sharing_violation(lambda: home.replace(temp, name, folder))
         except PermissionError:
             if change.after is None or not may_rewrite(change):
                 raise
@@ -199,20 +195,15 @@ def _is_due(folder: DirHandle, change: Change) -> bool:
 
 def _remove(cursor: DirCursor, change: Change) -> None:
     prefix, name = split(change.path)
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+    try:
         folder = cursor.visit(prefix)
         if is_folder(change.before):
-            _remove_folder(folder, name)
+            retry_on_sharing_violation(lambda: folder.rmdir(name))
         elif _is_due(folder, change._replace(after=None)):
             retry_on_sharing_violation(lambda: folder.unlink(name))
-
-
-def _remove_folder(folder: DirHandle, name: str) -> None:
-    try:
-        retry_on_sharing_violation(lambda: folder.rmdir(name))
     except OSError as error:
         # A folder stays while it holds something else.
-        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ENOTEMPTY, errno.EEXIST):
             raise
 
 
@@ -229,19 +220,22 @@ def _clears(change: Change) -> bool:
     return change.after is None or is_folder(change.before) != is_folder(change.after)
 
 
-def _create(folder: DirHandle, name: str, version: Version, sync: bool) -> None:
+def _create(folder: DirHandle, name: str, version: Version, sync: Callable[[int], None]) -> None:
     if stat.S_ISLNK(version.mode):
         folder.symlink(os.fsdecode(version.read()), name)
         write_link_attributes(folder, name, version.attributes)
         return
     # Until it has its own group and ACL, the mode could open it to the wrong people.
     mode = 0o600 if version.attributes and not _WINDOWS else version.mode & 0o777
-    with open(folder.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        file.write(version.read())
-        file.flush()
-        write_attributes(OpenEntry(file.fileno(), folder.path(name)), version.attributes, version.mode)
-        if sync:
-            os.fsync(file.fileno())
+    descriptor = folder.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        rest = memoryview(version.read())
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+        write_attributes(OpenEntry(descriptor, folder.path(name)), version.attributes, version.mode)
+        sync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _make_folder(folder: DirHandle, name: str, version: Version) -> None:

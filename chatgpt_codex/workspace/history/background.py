@@ -6,46 +6,61 @@ Starting a thread for each, or `concurrent.futures`, would cost about as much as
 from __future__ import annotations
 
 import contextlib
+import os
 import queue
+import sys
 from collections.abc import Callable, Iterator
 
 from chatgpt_codex.process import start_thread
+from chatgpt_codex.workspace.fs.directory import DirHandle
 
 Task = Callable[[], object]
+_MOST_HELD_FILES = 64
 
 
 class BackgroundThread:
     def __init__(self) -> None:
-        self._tasks: queue.SimpleQueue[tuple[Task, queue.SimpleQueue[BaseException | None]] | None]
-        self._tasks = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         start_thread(self._work)
-
-    def start(self, task: Task) -> Callable[[], BaseException | None]:
-        """Returns a way to wait for the task, and for what it raised."""
-        ending: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
-        self._tasks.put((task, ending))
-        return ending.get
 
     @contextlib.contextmanager
     def doing(self, *tasks: Task) -> Iterator[None]:
         """The block ends once the tasks have, and fails if one did."""
-        waits = list(map(self.start, tasks))
+        ending: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+        self._tasks.put(lambda: ending.put(_failure_of(tasks)))
         try:
             yield
         finally:
-            errors = [wait() for wait in waits]
-        for error in filter(None, errors):
+            error = ending.get()
+        if error:
             raise error
+
+    @contextlib.contextmanager
+    def freeing(self, folder: DirHandle, name: str) -> Iterator[None]:
+        """For replacing a file. Whoever lets go of it last frees its blocks, which is most of a rename's time."""
+        held = None
+        if sys.platform == "linux" and self._tasks.qsize() < _MOST_HELD_FILES:
+            with contextlib.suppress(OSError):
+                held = folder.open(name, os.O_PATH)
+        try:
+            yield
+        finally:
+            if held is not None:
+                self._tasks.put(lambda: os.close(held))
 
     def close(self) -> None:
         self._tasks.put(None)
 
     def _work(self) -> None:
-        for task, ending in iter(self._tasks.get, None):
-            try:
-                task()
-            except BaseException as error:  # noqa: BLE001 (it is raised again in the thread that waits)
-                ending.put(error)
-            else:
-                ending.put(None)
+        for task in iter(self._tasks.get, None):
+            task()
             del task  # It may hold whole files.
+
+
+def _failure_of(tasks: tuple[Task, ...]) -> BaseException | None:
+    try:
+        for task in tasks:
+            task()
+    except BaseException as error:  # noqa: BLE001 (it is raised again in the thread that waits)
+        return error
+    return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -21,7 +21,6 @@ from chatgpt_codex.workspace.fs.content import (
     identity_of,
     is_file,
     is_folder,
-    look,
     new_mode,
     reference_to,
     same,
@@ -32,12 +31,16 @@ from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
 from chatgpt_codex.workspace.history.records import FileChange
 from chatgpt_codex.workspace.patch.textfile import TextFile
 
-_HELD_BYTES = 16 << 20
+_HELD_BYTES = 64 << 20
+"""Past this, what was found is read again when it is needed."""
 
 
 class ChangeSet:
+    """It holds the folders that it last looked in, until `changes` or `close`."""
+
     def __init__(self, paths: PathSandbox) -> None:
         self.paths = paths
+        self._looker = Looker(paths)
         self._found: dict[str, Version | None] = {}
         self._wanted: dict[str, Version | None] = {}
         self._held = 0
@@ -48,24 +51,21 @@ class ChangeSet:
     def found(self, path: str) -> Version | None:
         """What was on disk when this first looked."""
         if path not in self._found:
-            self._keep(path, look(self.paths, path))
+            version = self._looker.look(path)
+            if version and stat.S_ISREG(version.mode):
+                self._held += len(version.read())
+                if self._held > _HELD_BYTES:
+                    version = version._replace(read=lambda: self._read_again(path))
+            self._found[path] = version
         return self._found[path]
 
-    def look_at(self, paths: Iterable[str]) -> None:
-        """Make `found` quick for many paths. It is still the one to raise what is wrong with any."""
-        with contextlib.closing(Looker(self.paths)) as looker:
-            for path in sorted(set(paths) - self._found.keys()):
-                with contextlib.suppress(BridgeError, OSError):
-                    self._keep(path, looker.look(path))
-
-    def look_at_changed(self, changes: Sequence[Change]) -> None:
-        """`look_at`, where a file that a change knows by reference is found as one."""
+    def find_references(self, changes: Sequence[Change]) -> None:
+        """Have each file that a change knows by reference found as one."""
         for path, before, after in changes:
             identities = [version.digest for version in (before, after) if version and version.is_reference]
             info = self.paths.lstat(path) if identities else None
             if info and (identity_of(info) in identities or info.st_size > MAX_FILE_BYTES):
                 self._found[path] = reference_to(info)
-        self.look_at(change.path for change in changes)
 
     def get(self, path: str) -> Version | None:
         return self._wanted[path] if path in self._wanted else self.found(path)
@@ -128,23 +128,18 @@ class ChangeSet:
 
     def changes(self) -> list[Change]:
         """What must change on disk, the folders on the way included."""
-        wanted = [path for path, version in self._wanted.items() if version is not None]
-        self.look_at(all_folders_above(path for path in wanted if self._found[path] is None))
-        for path in wanted:
+        for path in [path for path, version in self._wanted.items() if version]:
             self._make_room(path)
         needed = all_folders_above(path for path, version in self._wanted.items() if version)
         for folder in sorted(self._vacated - needed, reverse=True):
             if is_folder(self.get(folder)) and not any(self._staying(folder)):
                 self.put(folder, None)
+        self.close()
         changes = (Change(path, self._found[path], wanted) for path, wanted in self._wanted.items())
         return [change for change in changes if not same(change.before, change.after)]
 
-    def _keep(self, path: str, version: Version | None) -> None:
-        if version is not None and stat.S_ISREG(version.mode):
-            self._held += len(version.read())
-            if self._held > _HELD_BYTES:
-                version = version._replace(read=lambda: self._read_again(path))
-        self._found[path] = version
+    def close(self) -> None:
+        self._looker.close()
 
     def _make_room(self, path: str) -> None:
         if is_folder(self.found(path)) and is_file(self.get(path)):
@@ -176,6 +171,15 @@ class ChangeSet:
     def _read_again(self, path: str) -> bytes:
         with self.paths.open(path) as file:
             return file.read(MAX_FILE_BYTES)
+
+
+def alters_file(change: Change) -> bool:
+    return change.of_file and not same(change.before, change.after)
+
+
+def listed_name(path: str) -> str:
+    """As a list of changed files gives it. A repository's own files go by its `.git`."""
+    return text.escape_invalid_bytes(re.sub(r"(?s)((?:^|/)\.git)/.*", r"\1", path))
 
 
 def listed_paths(paths: Sequence[str]) -> str:

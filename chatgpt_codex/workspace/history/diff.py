@@ -17,7 +17,7 @@ from typing import NamedTuple
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.fs.content import Change, Version, is_file, look, same, same_data
 from chatgpt_codex.workspace.fs.paths import PathSandbox
-from chatgpt_codex.workspace.fs.secrets import is_git_data
+from chatgpt_codex.workspace.fs.secrets import SecretRules, is_git_data
 from chatgpt_codex.workspace.fs.text import (
     Codec,
     Lines,
@@ -27,7 +27,7 @@ from chatgpt_codex.workspace.fs.text import (
     shared_ends,
     split_lines,
 )
-from chatgpt_codex.workspace.paging import FileDiff, Page, page_of_files
+from chatgpt_codex.workspace.paging import FileDiff
 from chatgpt_codex.workspace.patch.unified import NO_FILE, quote
 
 _CONTEXT = 3
@@ -184,36 +184,28 @@ def _trace(rounds: list[dict[int, tuple[int, int, int]]], diagonal: int) -> list
     return matches[::-1]
 
 
-def diff_lines(paths: PathSandbox, changes: Iterable[Change]) -> Iterator[str]:
-    """Each file is read and compared only when its lines are asked for."""
-    for path, before, _ in _shown(paths, changes):
-        yield from _lines_since(paths, path, before)
-
-
-def diff_page(paths: PathSandbox, changes: Iterable[Change], named: str, offset: int, budget: int) -> Page:
-    """A page of the diff as a model gets it. See `page_of_files`."""
-    files = [file_since(paths, path, before) for path, before, _ in _shown(paths, changes)]
-    return page_of_files(paths, files, named, offset, budget)
+def files_since(paths: PathSandbox, changes: Iterable[Change]) -> list[FileDiff]:
+    """Each file is read and compared only when its diff is asked for."""
+    rules = paths.rules()
+    return [file_since(paths, path, before) for path, before, _ in changes if is_shown(rules, path)]
 
 
 def file_since(paths: PathSandbox, path: str, before: Version | None) -> FileDiff:
-    return FileDiff(path, lambda: "".join(_lines_since(paths, path, before)))
-
-
-def _shown(paths: PathSandbox, changes: Iterable[Change]) -> list[Change]:
-    """Git's own data may hold the passwords of its remotes."""
-    rules = paths.rules()
-    return [change for change in changes if not rules.is_hidden(change.path) and not is_git_data(change.path)]
-
-
-def _lines_since(paths: PathSandbox, path: str, before: Version | None) -> Iterator[str]:
     """The diff of one file, from `before` to what is on disk."""
-    try:
-        current = look(paths, path)
-    except (BridgeError, PermissionError):
-        yield f"{quote(path)} is now too large, or cannot be read.\n"
-        return
-    yield from lines_between(path, before, current)
+
+    def read() -> str:
+        try:
+            current = look(paths, path)
+        except (BridgeError, PermissionError):
+            return f"{quote(path)} is now too large, or cannot be read.\n"
+        return "".join(lines_between(path, before, current))
+
+    return FileDiff(path, read)
+
+
+def is_shown(rules: SecretRules, path: str) -> bool:
+    """Git's own data may hold the passwords of its remotes."""
+    return not rules.is_hidden(path) and not is_git_data(path)
 
 
 def lines_between(path: str, before: Version | None, after: Version | None) -> Iterator[str]:

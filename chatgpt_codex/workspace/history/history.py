@@ -7,11 +7,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import os
-import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from chatgpt_codex.deadline import no_deadline
@@ -20,12 +18,13 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.limits import CONTENT_BYTES
 from chatgpt_codex.state.database import Database
 from chatgpt_codex.state.files import locked, private_folder, write_private
-from chatgpt_codex.workspace.fs.content import Change, same
+from chatgpt_codex.workspace.fs.content import Change
 from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.fs.secrets import SecretRules
 from chatgpt_codex.workspace.fs.text import escape_invalid_bytes
-from chatgpt_codex.workspace.history.changeset import ChangeSet, listed_paths
-from chatgpt_codex.workspace.history.diff import diff_lines, diff_page, file_since
+from chatgpt_codex.workspace.history.background import Task
+from chatgpt_codex.workspace.history.changeset import ChangeSet, alters_file, listed_name, listed_paths
+from chatgpt_codex.workspace.history.diff import files_since
 from chatgpt_codex.workspace.history.patching import PatchApplier
 from chatgpt_codex.workspace.history.recording import lost_commits
 from chatgpt_codex.workspace.history.recording.baseline import Baseline
@@ -43,19 +42,19 @@ from chatgpt_codex.workspace.history.records import (
     Recording,
 )
 from chatgpt_codex.workspace.history.review import Review
-from chatgpt_codex.workspace.history.store import CheckpointStore, NewCheckpoint, id_of, number_of, prune
-from chatgpt_codex.workspace.history.syntax import SyntaxCheck
+from chatgpt_codex.workspace.history.store import LISTED, CheckpointStore, NewCheckpoint, id_of, number_of, prune
+from chatgpt_codex.workspace.history.syntax import MOST_NOTES, SyntaxCheck
 from chatgpt_codex.workspace.history.transaction import Transaction
 from chatgpt_codex.workspace.history.undo import Undo
 from chatgpt_codex.workspace.inventory.inventory import Inventory
-from chatgpt_codex.workspace.paging import FileDiff
+from chatgpt_codex.workspace.paging import FileDiff, page_of_files
+from chatgpt_codex.workspace.patch.model import fingerprint_of
 from chatgpt_codex.workspace.patch.parse import parse
 
 _PRUNE_SECONDS = 3600
 _PRUNE_BYTES = 32 << 20
 _LABEL_LENGTH = 100
 _NOTE_BYTES = 120
-_MOST_NOTES = 20
 
 
 class History:
@@ -77,7 +76,7 @@ class History:
 
     def apply_patch(self, author: Author, patch: str, encoding: str | None = None) -> EditResult:
         files = parse(patch)
-        fingerprint = hashlib.sha256(ascii((files, encoding)).encode()).hexdigest()
+        fingerprint = fingerprint_of(files, encoding)
         with self._open() as edit:
             applier = PatchApplier(edit, encoding)
             earlier = self._store.latest("fingerprint = ? AND files AND NOT undone AND NOT passed", fingerprint)
@@ -87,7 +86,7 @@ class History:
             applier.add(files)
             label = "patch " + ", ".join(file.path for file in files)
             new = NewCheckpoint(author, label, fingerprint=fingerprint)
-            return self._write_checked(new, edit, encoding, applier.notes)
+            return self._write_checked(new, edit, encoding, applier.notes[:MOST_NOTES])
 
     def write_file(
         self,
@@ -198,7 +197,8 @@ class History:
             return ""
         row = self._store.find(checkpoint)
         numbers = [each["id"] for each in (self._store.of_command(row["span"]) if row["span"] else [row])]
-        text, rest = diff_page(self._paths, self._store.changes(*numbers), "", 0, budget - _NOTE_BYTES)
+        files = files_since(self._paths, self._store.changes(*numbers))
+        text, rest = page_of_files(self._paths, files, "", 0, budget - _NOTE_BYTES)
         return text if rest is None else f"{text}[Cut. For all of it, call show_changes since {id_of(numbers[-1])}.]\n"
 
     def changes(
@@ -216,10 +216,11 @@ class History:
             if first is None:
                 return DiffPage("", "", None)
             prefix = under + "/" if under else ""
-            changes = [change for change in self._store.changes_since(first) if (change.path + "/").startswith(prefix)]
+            changes = (change for change in self._store.changes_since(first) if (change.path + "/").startswith(prefix))
+            files = files_since(self._paths, changes)
             if budget is None:
-                return DiffPage(id_of(first), "".join(diff_lines(self._paths, changes)), None)
-            return DiffPage(id_of(first), *diff_page(self._paths, changes, under, offset, budget))
+                return DiffPage(id_of(first), "".join(file.read() for file in files), None)
+            return DiffPage(id_of(first), *page_of_files(self._paths, files, under, offset, budget))
 
     def first_of_day(self, author: Author) -> str:
         """Where `changes` starts by default. Empty while there is no checkpoint."""
@@ -234,9 +235,8 @@ class History:
 
     def changed_since(self, checkpoint: str) -> list[FileDiff]:
         """The files that the record says differ from before a checkpoint. It waits for no lock."""
-        rules, changes = self._paths.rules(), self._store.changes_since(self._store.find(checkpoint)["id"])
-        differing = (change for change in changes if change.of_file and not same(change.before, change.after))
-        return [file_since(self._paths, path, before) for path, before, _ in differing if not rules.is_hidden(path)]
+        changes = self._store.changes_since(self._store.find(checkpoint)["id"])
+        return files_since(self._paths, filter(alters_file, changes))
 
     def checkpoints(self, limit: int) -> list[Checkpoint]:
         """Those that changed something, newest first."""
@@ -251,7 +251,7 @@ class History:
                 undone=bool(row["undone"]),
                 dropped=list(lost_commits.dropped_by(row)),
             )
-            for row in self._store.newest(limit, "(files OR dropped != '' OR unsaved != '')")
+            for row in self._store.newest(limit, LISTED)
         ]
 
     def recovery_commands(self, commits: Sequence[str]) -> list[list[str]]:
@@ -284,9 +284,10 @@ class History:
                 with contextlib.suppress(OSError):
                     prune(self._store.database, self._folder.parent)
                     self._release_kept_files()
-            yield ChangeSet(self._paths)
+            with contextlib.closing(ChangeSet(self._paths)) as edit:
+                yield edit
 
-    def _write(self, new: NewCheckpoint, changes: Sequence[Change], *meanwhile: Callable[[], object]) -> EditResult:
+    def _write(self, new: NewCheckpoint, changes: Sequence[Change], *meanwhile: Task) -> EditResult:
         with self._recorder.apart(changes):
             number = self._transaction.write(new._replace(label=_one_line(new.label)), changes, meanwhile)
         return EditResult(id_of(number), _files(changes), [])
@@ -294,16 +295,15 @@ class History:
     def _write_checked(self, new: NewCheckpoint, edit: ChangeSet, encoding: str | None, notes: list[str]) -> EditResult:
         """Write, and add a note for each file that no longer parses."""
         changes = edit.changes()
-        problems = filter(None, (self._syntax.note(change, encoding) for change in changes))
-        result = self._write(new, changes, lambda: notes.extend(problems))
+        result = self._write(new, changes, lambda: notes.extend(self._syntax.notes(changes, encoding)))
+        rules = edit.paths.rules()
         for change in changes:
-            if change.after and self._paths.is_hidden(change.path):
+            if change.after and rules.is_hidden(change.path):
                 self._paths.authored.add(change.after.read())
-        return result._replace(notes=notes[:_MOST_NOTES] if changes else [phrase("edit.no_change")])
+        return result._replace(notes=notes if changes else [phrase("edit.no_change")])
 
     def _release_kept_files(self) -> None:
-        if not self._kept.is_empty():
-            self._kept.release_all_but(self._store.kept_names() | references_in_spools(self._folder))
+        self._kept.release_all_but(lambda: self._store.kept_names() | references_in_spools(self._folder))
 
     def _forget_secrets(self) -> None:
         """When the owner makes a file secret, its copies go. They are looked through once for each set of rules."""
@@ -333,6 +333,4 @@ def _one_line(label: str) -> str:
 
 
 def _files(changes: Sequence[Change]) -> list[str]:
-    """A repository's own files go by its `.git`."""
-    changed = (change.path for change in changes if change.of_file and not same(change.before, change.after))
-    return sorted({escape_invalid_bytes(re.sub(r"(?s)((?:^|/)\.git)/.*", r"\1", path)) for path in changed})
+    return sorted({listed_name(change.path) for change in changes if alters_file(change)})

@@ -9,10 +9,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.files import open_private, private_folder, sync_to_disk
 from chatgpt_codex.workspace.fs.content import Change, identity_of
 from chatgpt_codex.workspace.fs.directory import open_dir
@@ -25,7 +27,7 @@ class KeptFiles:
         self._folder = folder
 
     def path(self, identity: str) -> str:
-        return os.path.join(self._folder, identity)
+        return f"{self._folder}{os.sep}{identity}"
 
     def keep(self, path: str, identity: str) -> bool:
         """False if it cannot be linked, as from another disk."""
@@ -50,7 +52,8 @@ class KeptFiles:
                 held += len(data)
                 if before and data and held > _UNPACKED_BYTES:
                     pack = pack or stack.enter_context(self._new_pack())
-                    before = before._replace(extent=f"{os.path.basename(pack.name)} {pack.tell()} {len(data)}")
+                    extent = f"{os.path.basename(pack.name)} {pack.tell()} {len(data)}"
+                    before = before._replace(read=functools.partial(self.read, extent), extent=extent)
                     pack.write(data)
                 elif before:
                     before = before._replace(read=functools.partial(bytes, data))
@@ -59,9 +62,11 @@ class KeptFiles:
 
     def read(self, extent: str) -> bytes:
         name, offset, size = extent.split()
-        with open(self.path(name), "rb") as pack:
+        with contextlib.suppress(FileNotFoundError), open(self.path(name), "rb", buffering=0) as pack:
             pack.seek(int(offset))
-            return pack.read(int(size))
+            if len(data := pack.read(int(size))) == int(size):
+                return data
+        raise BridgeError("not_found", phrase("edit.pruned"))
 
     def erase(self, extent: str) -> None:
         name, offset, size = extent.split()
@@ -69,24 +74,22 @@ class KeptFiles:
             pack.seek(int(offset))
             pack.write(bytes(int(size)))
 
-    def is_empty(self) -> bool:
-        return not self._names()
-
     def release_moved(self, identity: str) -> None:
         """It stays if another command has since removed the file."""
         with contextlib.suppress(FileNotFoundError):
             if os.lstat(self.path(identity)).st_nlink > 1:
                 os.unlink(self.path(identity))
 
-    def release_all_but(self, wanted: Collection[str]) -> None:
-        for identity in self._names().difference(wanted):
-            Path(self.path(identity)).unlink(missing_ok=True)
+    def release_all_but(self, wanted: Callable[[], set[str]]) -> None:
+        if self._folder.is_dir() and (names := set(os.listdir(self._folder))):
+            for name in names - wanted():
+                (self._folder / name).unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def _new_pack(self) -> Iterator[BinaryIO]:
         path = private_folder(self._folder) / f"pack-{os.urandom(8).hex()}"
         try:
-            with open(path, "xb", opener=lambda _, flags: open_private(path, flags)) as pack:
+            with open(path, "xb", _UNPACKED_BYTES, opener=lambda _, flags: open_private(path, flags)) as pack:
                 yield pack
                 pack.flush()
                 sync_to_disk(pack.fileno())
@@ -95,9 +98,6 @@ class KeptFiles:
             raise
         with contextlib.suppress(OSError), open_dir(str(self._folder), ()) as folder:
             folder.sync()
-
-    def _names(self) -> set[str]:
-        return set(os.listdir(self._folder)) if self._folder.is_dir() else set()
 
 
 def lost_references(changes: Sequence[Change]) -> dict[str, str]:

@@ -9,20 +9,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import re
 import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.workspace.fs.content import Change, Version, is_file, look, same, same_data
+from chatgpt_codex.workspace.fs.content import Change, Version, is_file, look, same_data
 from chatgpt_codex.workspace.fs.paths import PathSandbox
-from chatgpt_codex.workspace.fs.secrets import is_git_data
 from chatgpt_codex.workspace.fs.text import escape_invalid_bytes
+from chatgpt_codex.workspace.history.changeset import alters_file, listed_name
 from chatgpt_codex.workspace.history.delta import DELTA_BYTES, apply_delta, make_delta
-from chatgpt_codex.workspace.history.diff import lines_between
+from chatgpt_codex.workspace.history.diff import is_shown, lines_between
 from chatgpt_codex.workspace.history.recording.lost_commits import dropped_by
-from chatgpt_codex.workspace.history.store import CheckpointStore, from_blob, from_tag, id_of, unsaved_by
+from chatgpt_codex.workspace.history.store import LISTED, CheckpointStore, from_blob, from_tag, id_of, unsaved_by
 
 _PAGE_CHARACTERS = 4 << 20
 _FILES_READ_BACK = 200
@@ -89,7 +88,7 @@ class Review:
         """The checkpoints below the number `before`, newest first, with `text` as their id or in a label or path."""
         rows = self._store.newest(
             limit,
-            "id < ? AND (files OR dropped != '' OR unsaved != '') AND ('c' || id = ? OR instr(lower(label), lower(?)) "
+            f"id < ? AND {LISTED} AND ('c' || id = ? OR instr(lower(label), lower(?)) "
             "OR EXISTS (SELECT 1 FROM changes WHERE checkpoint = checkpoints.id "
             "AND instr(lower(CAST(path AS TEXT)), lower(?))))",
             before,
@@ -104,7 +103,7 @@ class Review:
         found: dict[str, CheckpointFile] = {}
         for blob, old, new, undone, guessed in self._database.rows(query, (self._store.find(checkpoint)["id"],)):
             if is_file(from_tag(old, bytes)) or is_file(from_tag(new, bytes)):
-                path = escape_invalid_bytes(re.sub(r"(?s)((?:^|/)\.git)/.*", r"\1", from_blob(blob)))
+                path = listed_name(from_blob(blob))
                 known = found.get(path, CheckpointFile(path, True, False))
                 found[path] = CheckpointFile(path, known.undone and bool(undone), known.guessed or bool(guessed))
         return list(found.values())
@@ -133,10 +132,10 @@ class Review:
         """Store the deltas of a command that has just ended, whose record has only digests. Hold the folder's lock."""
         query = "SELECT id, path, old, new FROM changes WHERE checkpoint = ? AND new IS NOT NULL AND delta IS NULL"
         rows = [(number, row) for number in checkpoints for row in self._database.rows(query, (number,))]
-        room, deltas = DELTA_BYTES, []
+        room, deltas, rules = DELTA_BYTES, [], self._paths.rules()
         for checkpoint, row in rows[:_FILES_READ_BACK]:
             path = from_blob(row["path"])
-            info = self._paths.lstat(path) if self._is_shown(path) else None
+            info = self._paths.lstat(path) if is_shown(rules, path) else None
             left = self._on_disk(path, from_tag(row["new"], bytes)) if info and info.st_size <= room else None
             if left and is_file(left):
                 delta = make_delta(self._store.data(row["id"], "old_data"), left.read())
@@ -176,8 +175,8 @@ class Review:
                 earlier = spans.pop()
                 before, guessed = earlier.change.before, guessed or earlier.guessed
             spans.append(_Span(Change(path, before, after), bool(guessed)))
-        differing = (span for span in spans if span.change.of_file and not same(*span.change[1:]))
-        return [span for span in differing if self._is_shown(span.change.path)]
+        rules = self._paths.rules()
+        return [span for span in spans if alters_file(span.change) and is_shown(rules, span.change.path)]
 
     def _diff(self, spans: Sequence[_Span], offset: int) -> ReviewDiff:
         texts, not_kept, size = [], [], 0
@@ -191,9 +190,6 @@ class Review:
             offset += 1
         guessed = sorted({escape_invalid_bytes(span.change.path) for span in spans if span.guessed})
         return ReviewDiff("".join(texts), offset if offset < len(spans) else None, not_kept, guessed)
-
-    def _is_shown(self, path: str) -> bool:
-        return not self._paths.rules().is_hidden(path) and not is_git_data(path)
 
     def _left(self, number: int, path: str, tag: str) -> bytes:
         row, left = self._database.row("SELECT delta FROM changes WHERE id = ?", (number,)), from_tag(tag, bytes)

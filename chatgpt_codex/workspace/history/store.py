@@ -6,8 +6,6 @@ Whoever writes holds the folder's lock.
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import hashlib
 import json
 import os
@@ -15,7 +13,8 @@ import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +24,6 @@ from chatgpt_codex.state.database import Database
 from chatgpt_codex.state.files import locked, sync_to_disk
 from chatgpt_codex.workspace.fs.content import IDENTITY_PREFIX, Change, Version
 from chatgpt_codex.workspace.history.atomic_write import may_rewrite
-from chatgpt_codex.workspace.history.delta import DELTA_BYTES, make_delta
 from chatgpt_codex.workspace.history.kept import KeptFiles, lost_references, size_of
 from chatgpt_codex.workspace.history.records import Author
 
@@ -76,6 +74,8 @@ _TO_VERSION_2 = (
 )
 VERSIONS = (_TABLES, _TO_VERSION_2)
 _EXTENT = "CASE typeof(old_data) WHEN 'text' THEN old_data END"
+LISTED = "(files OR dropped != '' OR unsaved != '')"
+"""The checkpoints that changed something."""
 _PREFIX = "c"
 _ROW_BYTES = 200
 _DAY = 24 * 3600
@@ -147,31 +147,28 @@ class CheckpointStore:
         connection: sqlite3.Connection,
         checkpoint: int,
         changes: Sequence[Change],
-        keep: bool = False,
+        deltas: Mapping[str, bytes] | None = None,
         guessed: bool = False,
     ) -> None:
         """Add changes, as `kept.pack` gave them, to a checkpoint.
 
-        With `keep`, new content is saved as a delta, and whole where recovery may need it.
+        An edit gives the `deltas` of its new content, which is also saved whole where recovery may need it.
         `guessed` changes have no known author, so only an undo that names their paths takes them back.
         """
-        (latest,), size = (
-            connection.execute("SELECT max(id) FROM checkpoints").fetchone(),
-            sum(map(size_of, lost_references(changes))),
-        )
-        room = DELTA_BYTES if keep else 0
+        (latest,) = connection.execute("SELECT max(id) FROM checkpoints").fetchone()
+        size = sum(map(size_of, lost_references(changes)))
         for change in changes:
-            delta = _delta_of(change, room)
-            room, size = room - len(delta or b""), size + len(delta or b"")
-            old = change.before.extent or change.before.read() if change.before else b""
-            new = change.after.read() if change.after and keep and may_rewrite(change) else b""
-            values = (checkpoint, latest, to_blob(change.path), to_tag(change.before), to_tag(change.after), old, new)
+            path, before, after = change
+            old = before.extent or before.read() if before else b""
+            new = after.read() if after and deltas is not None and may_rewrite(change) else b""
+            delta = deltas.get(path) if deltas else None
             connection.execute(
                 "INSERT INTO changes (checkpoint, latest, path, old, new, old_data, new_data, guessed, delta) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*values, guessed, delta),
+                (checkpoint, latest, to_blob(path), to_tag(before), to_tag(after), old, new, guessed, delta),
             )
-            size += (int(old.split()[2]) if isinstance(old, str) else len(old)) + len(new) + _ROW_BYTES
+            size += (int(old.split()[2]) if isinstance(old, str) else len(old)) + len(new) + len(delta or b"")
+        size += _ROW_BYTES * len(changes)
         connection.execute(
             "UPDATE checkpoints SET bytes = bytes + ?, files = files + ? WHERE id = ?",
             (size, sum(change.of_file for change in changes), checkpoint),
@@ -299,33 +296,23 @@ class CheckpointStore:
     def _net(self, condition: str, values: Sequence[object]) -> list[Change]:
         """For each path, from before the first change that meets an SQL condition to after the last."""
         rows = self.database.rows(
-            "SELECT a.path, a.id, a.old, z.id, z.new "
+            f"SELECT a.path, a.id, a.old, (SELECT {_EXTENT} FROM changes WHERE id = first), z.id, z.new "
             f"FROM (SELECT min(id) AS first, max(id) AS last FROM changes WHERE {condition} GROUP BY path) "
             "JOIN changes a ON a.id = first JOIN changes z ON z.id = last",
             values,
         )
-        changes = [
-            Change(from_blob(path), self._version(old, first, "old_data"), self._version(new, last, "new_data"))
-            for path, first, old, last, new in rows
-        ]
+        changes = []
+        for path, first, old, extent, last, new in rows:
+            read = partial(self.kept.read, extent) if extent else partial(self.data, first, "old_data")
+            after = from_tag(new, partial(self.data, last, "new_data"))
+            changes.append(Change(from_blob(path), from_tag(old, read), after))
         return sorted(changes, key=lambda change: change.path)
-
-    def _version(self, tag: str | None, row: int, column: str) -> Version | None:
-        return from_tag(tag, functools.partial(self.data, row, column))
 
     def data(self, number: int, column: str) -> bytes:
         row = self.database.row(f"SELECT {column} FROM changes WHERE id = ?", (number,))
-        with contextlib.suppress(FileNotFoundError):
-            if row is not None:
-                return self.kept.read(row[0]) if isinstance(row[0], str) else bytes(row[0])
-        raise BridgeError("not_found", phrase("edit.pruned"))
-
-
-def _delta_of(change: Change, room: int) -> bytes | None:
-    if not room or change.after is None or change.after.is_reference:
-        return None
-    delta = make_delta(change.before.read() if change.before else b"", change.after.read())
-    return delta if len(delta) <= room else None
+        if row is None:
+            raise BridgeError("not_found", phrase("edit.pruned"))
+        return self.kept.read(row[0]) if isinstance(row[0], str) else bytes(row[0])
 
 
 def to_tag(version: Version | None) -> str | None:

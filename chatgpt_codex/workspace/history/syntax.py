@@ -9,14 +9,19 @@ import stat
 import symtable
 import sys
 import warnings
+from collections.abc import Sequence
 from typing import NoReturn
 
 from chatgpt_codex.workspace.fs.content import Change, Version
 from chatgpt_codex.workspace.fs.paths import quoted
 from chatgpt_codex.workspace.fs.text import codec_of, shared_ends
 
+MOST_NOTES = 10
 _MAX_BYTES = 4 << 20
+_BYTES_PER_EDIT = 1 << 20
+"""Once so much is parsed, no further file is. Parsing a file takes several times as long as writing it."""
 _REMEMBERED = 4096
+_PYTHON = (".py", ".pyi", ".pyw")
 _NAME = "edited-by-chatgpt-codex"
 _DEFINITION = re.compile(rb"\n( *)(?:def|class|async def) ")
 _STATEMENT = re.compile(rb"\n( *)(?:def |class |async def |@)")
@@ -32,11 +37,19 @@ class SyntaxCheck:
     def __init__(self) -> None:
         self._sound: set[str] = set()
 
-    def note(self, change: Change, encoding: str | None) -> str | None:
-        path, before, after = change
-        is_python = path.endswith((".py", ".pyi", ".pyw"))
-        if after is None or not (is_python or path.endswith(".json")) or (data := _source(after)) is None:
-            return None
+    def notes(self, changes: Sequence[Change], encoding: str | None) -> list[str]:
+        notes, room, unchecked = list[str](), _BYTES_PER_EDIT, 0
+        for path, before, after in changes:
+            if after and path.endswith((*_PYTHON, ".json")) and (data := _source(after)) is not None:
+                if room <= 0 or len(notes) == MOST_NOTES:
+                    unchecked += 1
+                elif note := self._note(path, before, after, encoding):
+                    notes.append(note)
+                room -= len(data)
+        return notes + [f"Python or JSON files whose syntax was not checked: {unchecked}."] * bool(unchecked)
+
+    def _note(self, path: str, before: Version | None, after: Version, encoding: str | None) -> str | None:
+        data, is_python = after.read(), path.endswith(_PYTHON)
         problem_of = _python_problem if is_python else functools.partial(_json_problem, encoding=encoding)
         known = is_python and before and before.digest in self._sound and before.read()
         problem = None if known and not problem_of(_around_edit(known, data)) else problem_of(data)

@@ -7,11 +7,9 @@ reached them all, and otherwise taken back. A file that someone has changed sinc
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import stat
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.fs.content import Change, Version, is_folder, too_large
@@ -20,6 +18,7 @@ from chatgpt_codex.workspace.fs.text import shared_start
 from chatgpt_codex.workspace.history.atomic_write import AtomicWrite, may_rewrite
 from chatgpt_codex.workspace.history.background import BackgroundThread, Task
 from chatgpt_codex.workspace.history.changeset import ChangeSet
+from chatgpt_codex.workspace.history.delta import deltas_of
 from chatgpt_codex.workspace.history.kept import lost_references
 from chatgpt_codex.workspace.history.store import CheckpointStore, NewCheckpoint
 
@@ -28,10 +27,7 @@ _FINISH = "DELETE FROM unfinished WHERE checkpoint = ?"
 
 class Transaction:
     def __init__(self, paths: PathSandbox, store: CheckpointStore) -> None:
-        self._kept = store.kept
-        self._paths = paths
-        self._store = store
-        self._database = store.database
+        self._paths, self._store, self._kept, self._database = paths, store, store.kept, store.database
         self._background = BackgroundThread()
 
     def write(self, new: NewCheckpoint, changes: Sequence[Change], meanwhile: Sequence[Task]) -> int:
@@ -40,18 +36,25 @@ class Transaction:
             if not self._kept.keep(os.path.join(self._paths.root, path), identity):
                 raise too_large(path)
         # One rename is whole by itself. Several must all outlast a power cut before the edit counts as finished.
-        several, packed = len(changes) > 1, self._kept.pack(changes)
+        several, packed, deltas = len(changes) > 1, self._kept.pack(changes), deltas_of(changes)
         with self._database.transaction(durable=several) as connection:
             checkpoint = self._store.add(connection, new)
-            self._store.record(connection, checkpoint, packed, keep=True)
+            self._store.record(connection, checkpoint, packed, deltas)
             connection.execute("INSERT INTO unfinished VALUES (?, ?)", (checkpoint, self._store.root))
-        with self._freeing_later(changes):
-            self._put_on_disk(checkpoint, changes, meanwhile, sync=several)
-            with contextlib.suppress(OSError):
-                if several or new.undoes:
-                    self._finish(checkpoint, durable=several)
-                else:
-                    self._database.execute(_FINISH, (checkpoint,))
+        write = self._writer(checkpoint, changes)
+        try:
+            with self._background.doing(self._store.sync, *meanwhile):
+                write.prepare()
+            write.commit()
+        except (OSError, BridgeError, KeyboardInterrupt):
+            # What cannot be done now is done before the next edit.
+            with contextlib.suppress(OSError, BridgeError):
+                self._settle(checkpoint, failed=True)
+            raise
+        if several:
+            write.sync()
+        with contextlib.suppress(OSError):
+            self._finish(checkpoint, durable=several)
         return checkpoint
 
     def recover(self) -> None:
@@ -67,51 +70,30 @@ class Transaction:
     def close(self) -> None:
         self._background.close()
 
-    def _put_on_disk(self, checkpoint: int, changes: Sequence[Change], meanwhile: Sequence[Task], sync: bool) -> None:
-        write = AtomicWrite(self._paths, self._kept, checkpoint, changes)
-        try:
-            with self._background.doing(self._store.sync, *meanwhile):
-                write.prepare()
-            write.commit()
-        except (OSError, BridgeError, KeyboardInterrupt):
-            # What cannot be done now is done before the next edit.
-            with contextlib.suppress(OSError, BridgeError):
-                self._settle(checkpoint, failed=True)
-            raise
-        if sync:
-            write.sync()
-
-    @contextlib.contextmanager
-    def _freeing_later(self, changes: Sequence[Change]) -> Iterator[None]:
-        """A replaced file's blocks are freed by whoever lets go of it last. That is half the time of a rename."""
-        with contextlib.ExitStack() as stack:
-            if sys.platform == "linux" and len(changes) == 1:
-                with contextlib.suppress(OSError):
-                    held = os.open(f"{self._paths.root}/{changes[0].path}", os.O_PATH | os.O_NOFOLLOW)
-                    stack.callback(self._background.start, functools.partial(os.close, held))
-            yield
+    def _writer(self, checkpoint: int, changes: Sequence[Change]) -> AtomicWrite:
+        return AtomicWrite(self._paths, self._kept, self._background, checkpoint, changes)
 
     def _settle(self, checkpoint: int, failed: bool) -> None:
-        changes = self._store.changes(checkpoint)
-        AtomicWrite(self._paths, self._kept, checkpoint, changes).discard_temp_files()
-        back, whole = ChangeSet(self._paths), not failed
-        back.look_at_changed(changes)
-        for change in changes:
-            try:
-                current = back.found(change.path)
-            except BridgeError:
-                continue
-            if change.left(current):
-                back.put(change.path, change.taken_back(current).after)
-            elif change.reversed().left(current):
-                whole = whole and not change.of_file
-            elif _is_half_done(change, current):
-                back.put(change.path, change.before)
-                whole = False
-        if whole:
+        changes, whole = self._store.changes(checkpoint), not failed
+        self._writer(checkpoint, changes).discard_temp_files()
+        with contextlib.closing(ChangeSet(self._paths)) as back:
+            back.find_references(changes)
+            for change in changes:
+                try:
+                    current = back.found(change.path)
+                except BridgeError:
+                    continue
+                if change.left(current):
+                    back.put(change.path, change.taken_back(current).after)
+                elif change.reversed().left(current):
+                    whole = whole and not change.of_file
+                elif _is_half_done(change, current):
+                    back.put(change.path, change.before)
+                    whole = False
+            write = None if whole else self._writer(checkpoint, back.changes())
+        if write is None:
             self._finish(checkpoint, durable=True)
             return
-        write = AtomicWrite(self._paths, self._kept, checkpoint, back.changes())
         try:
             write.prepare()
             write.commit()

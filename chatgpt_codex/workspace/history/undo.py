@@ -116,7 +116,7 @@ class Undo:
 
     def _of_known_author(self, pending: Sequence[Change], guessed: dict[str, bool]) -> tuple[list[Change], list[str]]:
         """The changes to take back, and the files to leave. One that is as it was again needs no author."""
-        self._edit.look_at_changed([change for change in pending if change.of_file and guessed[change.path]])
+        self._edit.find_references([change for change in pending if change.of_file and guessed[change.path]])
         left = [c.path for c in pending if c.of_file and guessed[c.path] and not self._is_back(c)]
         chosen = [change for change in pending if not guessed[change.path]]
         return (chosen if left or any(change.of_file for change in chosen) else list(pending)), left
@@ -147,7 +147,7 @@ class Undo:
     def _take_back(self, changes: Sequence[Change], guessed: dict[str, bool]) -> list[str]:
         """Returns the paths that it leaves alone, as file tools may not write them."""
         edit, conflicts, protected = self._edit, [], []
-        edit.look_at_changed(changes)
+        edit.find_references(changes)
         # Whether a `HEAD` may come back depends on what else does.
         for change in sorted(changes, key=lambda change: _is_head(change.path)):
             current = edit.get(change.path)

@@ -3,6 +3,8 @@ import time
 
 from chatgpt_codex.workspace.history import Author
 from chatgpt_codex.workspace.history.delta import DELTA_BYTES, apply_delta, make_delta
+from commands.broker.promises import BrokerCase
+from support import git
 from workspace.history.helpers import CHAT, HistoryCase
 
 
@@ -67,3 +69,16 @@ class ReviewTest(HistoryCase):
         rest = self.history.review.diff_of_chat(CHAT.id, 0, time.time() + 1, first.next_offset)
         self.assertEqual([line[:2] for page in (first, rest) for line in changed_lines(page)], ["+0", "+1", "+2"])
         self.assertIsNone(rest.next_offset)
+
+
+class CardTest(BrokerCase):
+    backend = "bubblewrap"
+
+    def test_the_card_shows_no_file_of_a_deleted_repository(self):
+        git(self.project, "init", "-q", "tool")
+        git(self.project / "tool", "remote", "add", "origin", "https://example.com/tool")
+        self.write({"tool/main.py": "1\n"})
+        self.output("rm -r tool")
+        work = self.bridge.mcp("show_work")["_meta"]["chatgpt-codex/work"]
+        self.assertNotIn("example.com", work["diff"])
+        self.assertEqual([file["path"] for file in work["files"]], ["tool/main.py"])
