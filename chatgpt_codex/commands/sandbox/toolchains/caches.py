@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.commands.sandbox.toolchains.link_tree import ViewRules, made_folder, update_view
-from chatgpt_codex.commands.sandbox.toolchains.manager_settings import PNPM_STORE, owner_path
+from chatgpt_codex.commands.sandbox.toolchains.manager_settings import PNPM_STORE, leads_into, owner_path
 from chatgpt_codex.commands.sandbox.toolchains.uv_archives import update_archives
 from chatgpt_codex.workspace.git import read_small
 
@@ -119,11 +119,11 @@ class SharedCaches(NamedTuple):
     """Variables such as PYENV_ROOT, for the toolchains that the owner has in their usual places."""
 
 
-def locate_caches(homes: Sequence[str]) -> dict[str, str]:
-    """Where each cache is, or would be."""
+def locate_caches(homes: Sequence[str], writable: Sequence[str]) -> dict[str, str]:
+    """Where each cache is, or would be. A setting in a folder that is `writable` by chats does not count."""
     found = {}
     for name in (*_VIEWS, *_NPM, PNPM, _GRADLE_MODULES, *_CONDA):
-        places = [*_moved(name), *(owner_path(name, home) for home in homes or [os.sep])]
+        places = [*_moved(name, writable), *(owner_path(name, home) for home in homes or [os.sep])]
         # Where Yarn 1 keeps root's.
         places += [f"/usr/local/share/{name}"] * (name == ".cache/yarn")
         found[name] = next(filter(os.path.isdir, places), places[0])
@@ -138,10 +138,10 @@ def readable_parts(name: str, place: str, roots: Sequence[str]) -> list[str]:
     return glob.glob(glob.escape(place) + "/repo*") if used else []
 
 
-def _moved(name: str) -> Iterator[str]:
+def _moved(name: str, writable: Sequence[str]) -> Iterator[str]:
     files, setting = _MOVED_IN.get(name, ((), b""))
-    for file in files:
-        if found := re.search(setting, read_small(Path(owner_path(file, os.path.expanduser("~"))))):
+    for file in (owner_path(file, os.path.expanduser("~")) for file in files):
+        if not leads_into(file, writable) and (found := re.search(setting, read_small(Path(file)))):
             place = os.path.expanduser(os.fsdecode(found[1]).replace("${user.home}", "~"))
             yield from [place] * os.path.isdir(place)
     for variable, folder in _MOVED_BY.items():

@@ -1,7 +1,7 @@
 """What a command may read outside its workspace: the system and the installed toolchains, less their credentials.
 
-Only the owner's environment and folders are consulted. Nothing in a workspace is, since a command could plant a
-link there to whatever it would like to read.
+Only the owner's environment and folders are consulted. No path that passes through a workspace is, since a command
+could plant a link there to whatever it would like to read.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from chatgpt_codex.commands.sandbox.access import Access, AccessRules, access_to, is_within
 from chatgpt_codex.commands.sandbox.toolchains.caches import PNPM, SharedCaches, locate_caches, readable_parts
-from chatgpt_codex.commands.sandbox.toolchains.manager_settings import owner_path
+from chatgpt_codex.commands.sandbox.toolchains.manager_settings import leads_into, owner_path, writable_by_chats
 from chatgpt_codex.commands.sandbox.toolchains.settings_copies import CREDENTIAL, certificate_files, settings_copies
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Allowed
@@ -90,7 +90,7 @@ class Toolchains(NamedTuple):
 
 def find_toolchains(state: State) -> Toolchains:
     roots = tuple(state.config.read().workspaces.values())
-    return _find(state, roots, int(time.monotonic() / _FRESH_SECONDS))
+    return _find(state, roots, writable_by_chats(state), int(time.monotonic() / _FRESH_SECONDS))
 
 
 def credentials_in(folder: str) -> Iterator[str]:
@@ -108,32 +108,42 @@ def _secret_names() -> SecretRules:
 
 
 @functools.lru_cache(maxsize=1)
-def _find(state: State, roots: Sequence[str], _period: int) -> Toolchains:
+def _find(state: State, roots: Sequence[str], writable: Sequence[str], _period: int) -> Toolchains:
+    closed, writable = (list(map(os.path.realpath, paths)) for paths in ((*roots, str(state.home)), writable))
+    opened = [folder for folder in writable if not leads_into(folder, closed)]
+
+    def is_safe(path: str, real: str = "") -> bool:
+        """Whether no chat can have chosen where it leads. A toolchain may lie in a folder that is open for writing."""
+        left = [folder for folder in opened if not is_within(real or os.path.realpath(path), folder)]
+        return not leads_into(path, [*closed, *left])
+
     # WSL puts Windows' own folders on PATH, and their programs would run outside the sandbox.
-    folders = [folder for folder in trusted_path(state) if not re.match("/mnt/[a-z]/", folder)]
+    folders = [folder for folder in trusted_path(state) if not re.match("/mnt/[a-z]/", folder) and is_safe(folder)]
     homes = _homes(folders)
-    in_home, places = _locate(_IN_HOME, homes), locate_caches(homes)
+    in_home, places = _locate(homes), locate_caches(homes, writable)
     parts = {name: readable_parts(name, place, roots) for name, place in places.items()}
     wanted = [*_SYSTEM.split(), *in_home.values(), *(path for paths in parts.values() for path in paths)]
-    settings = settings_copies([os.path.realpath(root) for root in roots])
+    settings = settings_copies(is_safe)
     wanted += certificate_files(settings)
     wanted += [os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES]
     for folder in folders:
         wanted += _installation(folder, homes)
         if not folder.startswith(("/usr/bin", "/usr/sbin", "/bin", "/sbin")):
-            wanted += (path for entry in _entries(folder) if entry.is_symlink() for path in _behind(entry.path, homes))
-    readable = {os.path.normpath(path): os.path.realpath(path) for path in wanted if os.path.isabs(path)}
+            links = {entry.path: os.path.realpath(entry.path) for entry in _entries(folder) if entry.is_symlink()}
+            wanted += (
+                path for link, real in links.items() if is_safe(link, real) for path in _behind(link, real, homes)
+            )
+    readable = {os.path.normpath(path): os.path.realpath(path) for path in dict.fromkeys(wanted) if os.path.isabs(path)}
     readable = {
         path: real
         for path, real in readable.items()
-        if os.path.exists(real)
-        and not _is_shared(real, homes)
-        and not _holds_credential(real)
-        and not any(is_within(real, str(root)) for root in (*roots, state.home))
+        if os.path.exists(real) and not _is_shared(real, homes) and not _holds_credential(real) and is_safe(path, real)
     }
     hidden = [*homes, *_PRIVATE_IN_SYSTEM.split(), *_owner_only(os.path.realpath("/etc"), _DEPTH_IN_ETC)]
     hidden += (path for folder in set(readable.values()) for path in credentials_in(folder))
-    caches = {name: os.path.realpath(places[name]) for name in parts if not readable.keys().isdisjoint(parts[name])}
+    # The bridge itself copies from a cache, so no chat may be able to put a link there meanwhile.
+    used = (name for name in parts if not readable.keys().isdisjoint(parts[name]))
+    caches = {name: os.path.realpath(places[name]) for name in used if not leads_into(places[name], writable)}
     has_pnpm = PNPM in caches or any(os.path.exists(os.path.join(folder, "pnpm")) for folder in folders)
     store = places[PNPM] if PNPM in caches else os.path.realpath(places[PNPM]) * has_pnpm
     return Toolchains(readable, tuple(filter(os.path.exists, hidden)), in_home, caches, store, settings)
@@ -153,9 +163,9 @@ def _homes(folders: Sequence[str]) -> list[str]:
     return [home for home in dict.fromkeys(map(os.path.realpath, homes)) if home not in (os.sep, "/usr/sbin", *system)]
 
 
-def _locate(names: str, homes: Sequence[str]) -> dict[str, str]:
+def _locate(homes: Sequence[str]) -> dict[str, str]:
     found = {}
-    for name in names.split():
+    for name in _IN_HOME.split():
         if place := next(filter(os.path.exists, (owner_path(name, home) for home in homes)), None):
             found[name] = place
     return found
@@ -173,9 +183,8 @@ def _installation(folder: str, homes: Sequence[str]) -> list[str]:
     return [folder, *(os.path.join(prefix, part) for part in _PARTS_OF_PREFIX)]
 
 
-def _behind(link: str, homes: Sequence[str]) -> list[str]:
+def _behind(link: str, target: str, homes: Sequence[str]) -> list[str]:
     """What a link on PATH needs."""
-    target = os.path.realpath(link)
     if not os.path.isfile(target) or not os.access(target, os.X_OK):
         return []
     step = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))

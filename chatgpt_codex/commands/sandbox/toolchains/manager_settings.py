@@ -6,9 +6,11 @@ import contextlib
 import glob
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.commands.sandbox.access import is_within
+from chatgpt_codex.state.home import State
 
 PNPM_STORE = "pnpm_config_store_dir"
 """pnpm reads it from version 11, and older ones through their `rc`."""
@@ -70,15 +72,24 @@ def owner_path(name: str, home: str) -> str:
 
 
 def leads_into(path: str, folders: Sequence[str]) -> bool:
-    """Whether `path`, or any link on the way from it, lies in one of `folders`."""
-    for _ in range(_MOST_LINKS):
-        above = os.path.realpath(os.path.dirname(path))
-        if any(is_within(place, folder) for place in (above, os.path.realpath(path)) for folder in folders):
+    """Whether the way to `path`, through every link on it, enters one of `folders`, whose writer can then steer it."""
+    reached, pending, links = "", list(Path(path).absolute().parts), 0
+    while pending and links <= _MOST_LINKS:
+        place = os.path.normpath(os.path.join(reached, pending.pop(0)))
+        if any(is_within(place, folder) for folder in folders):
             return True
-        if not os.path.islink(path):
-            return False
-        path = os.path.join(above, os.readlink(path))
-    return True
+        try:
+            pending[:0], links = Path(os.readlink(place).removeprefix("\\\\?\\")).parts, links + 1
+        except (OSError, ValueError):
+            reached = place
+    return links > _MOST_LINKS
+
+
+def writable_by_chats(state: State) -> tuple[str, ...]:
+    """The workspaces, the folders that are opened for writing, and the commands' private ones."""
+    workspaces, permissions = state.config.read().workspaces, state.permissions.read()
+    opened = (folder for name in workspaces for folder in permissions.of(name).writable_folders)
+    return (*workspaces.values(), *opened, str(state.home / "scratch"))
 
 
 def owner_settings() -> list[ManagerSettings]:

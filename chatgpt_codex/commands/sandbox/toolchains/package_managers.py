@@ -90,7 +90,7 @@ def _uv(question: Question) -> list[str]:
 def _poetry(question: Question) -> list[str]:
     """Only a project can name a source, and no command prints the default one."""
     python = os.path.join(os.path.dirname(os.path.realpath(question.program)), "python")
-    return _urls(question._replace(program=python).run("-I", "-c", _POETRY_DEFAULT), "http")
+    return _urls(question._replace(program=python).run("-c", _POETRY_DEFAULT), "http")
 
 
 def _conda(question: Question) -> list[str]:

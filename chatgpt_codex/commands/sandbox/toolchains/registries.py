@@ -13,11 +13,11 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chatgpt_codex.commands.sandbox.toolchains.manager_settings import leads_into, owner_settings
+from chatgpt_codex.commands.sandbox.toolchains.manager_settings import leads_into, owner_settings, writable_by_chats
 from chatgpt_codex.commands.sandbox.toolchains.package_managers import (
     MANAGERS,
     Manager,
@@ -43,6 +43,15 @@ _QUIET = {
     "UV_PYTHON_DOWNLOADS": "never",
     "npm_config_update_notifier": "false",
 }
+# After `pip install -e`, Python would import from the project. This runs first, and then the system's own one.
+_SITE_CUSTOMIZE = """
+import os, sys
+def is_closed(path):
+    return any(os.path.join(form(path), "").startswith({closed}) for form in (os.path.abspath, os.path.realpath))
+sys.path[:] = [path for path in sys.path if not is_closed(path)]
+del sys.modules["sitecustomize"]
+import sitecustomize
+"""
 _lock = threading.Lock()
 
 
@@ -52,7 +61,7 @@ def is_package_host(state: State, host: str, port: int) -> bool:
     While no answer so far names the host, each registry is asked for its download hosts. A test of that gives the
     bridge a PATH whose only managers use the test's own mirror.
     """
-    writable = _writable_by_chats(state)
+    writable = tuple(map(os.path.realpath, writable_by_chats(state)))
     settings = owner_settings()
     # An owner may share the folder that their dotfiles link to.
     steered = {name for file in settings if leads_into(file.path, writable) for name in file.managers.split()}
@@ -69,7 +78,8 @@ def is_package_host(state: State, host: str, port: int) -> bool:
 class _Survey:
     """The answers so far. Each manager and each registry is asked on a thread of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
         self._changed = threading.Condition()
         self._addresses: set[Address] = set()
         self._due: dict[tuple[Protocol, str], float] = {}
@@ -118,7 +128,7 @@ class _Survey:
         from chatgpt_codex.commands.sandbox.toolchains.download_hosts import download_addresses
 
         try:
-            for address in download_addresses(*registry):
+            for address in download_addresses(*registry, self._env):
                 with self._changed:
                     self._addresses.add(address)
                     self._changed.notify_all()
@@ -142,21 +152,16 @@ def _survey(
 
     def ask(manager: Manager, program: str) -> list[str]:
         with contextlib.suppress(OSError), tempfile.TemporaryDirectory(prefix="registries-", dir=place) as folder:
-            return manager.ask(Question(program, Path(folder), env))
+            closed = tuple(os.path.join(path, "") for path in (*writable, os.path.realpath(folder)))
+            Path(folder, "sitecustomize.py").write_text(_SITE_CUSTOMIZE.format(closed=ascii(closed)))
+            modules = os.pathsep.join(filter(None, (folder, env.get("PYTHONPATH"))))
+            return manager.ask(Question(program, Path(folder), {**env, "PYTHONPATH": modules}))
         return []
 
-    survey = _Survey()
+    survey = _Survey(env)
     for manager, program in programs if place else ():
         survey.ask_manager(manager.protocol, functools.partial(ask, manager, program))
     return survey
-
-
-def _writable_by_chats(state: State) -> tuple[str, ...]:
-    workspaces, permissions = state.config.read().workspaces, state.permissions.read()
-    opened = (folder for name in workspaces for folder in permissions.of(name).writable_folders)
-    return tuple(
-        sorted({os.path.realpath(folder) for folder in (*workspaces.values(), *opened, str(state.home / "scratch"))})
-    )
 
 
 def _find(state: State, manager: Manager, writable: Sequence[str]) -> str | None:

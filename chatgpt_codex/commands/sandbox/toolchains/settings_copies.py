@@ -9,15 +9,10 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from chatgpt_codex.commands.sandbox.toolchains.manager_settings import (
-    PNPM_STORE,
-    ManagerSettings,
-    leads_into,
-    owner_settings,
-)
+from chatgpt_codex.commands.sandbox.toolchains.manager_settings import PNPM_STORE, ManagerSettings, owner_settings
 from chatgpt_codex.workspace.git import read_small
 
 CREDENTIAL = re.compile(rb"(?im)://[^/\s@]+@|/t/[\w-]{8}|^[^#;\n]*(?:token|password|secret|_auth|_key)\w*\s*[=:]")
@@ -56,9 +51,9 @@ def without_login(text: str) -> str:
     return re.sub(r'(?<=://)[^/\s"]*@', "", text)
 
 
-def settings_copies(closed: Sequence[str]) -> dict[str, bytes]:
-    """By its name under HOME, each file's copy. A file that lies in one of the `closed` folders has none."""
-    files = [file for file in owner_settings() if not leads_into(file.path, closed)]
+def settings_copies(is_safe: Callable[[str], bool]) -> dict[str, bytes]:
+    """By its name under HOME, the copy of each file whose path `is_safe` to follow."""
+    files = [file for file in owner_settings() if is_safe(file.path)]
     copies = {file.name: copy for file in files if (copy := copy_of(file)).strip()}
     own = f"\nstore-dir=${{{PNPM_STORE}}}\npackage-import-method=clone-or-copy\n"
     return {**copies, _PNPM_SETTINGS: copies.get(_PNPM_SETTINGS, b"") + own.encode()}
