@@ -126,7 +126,7 @@ class Git:
         repository, spawn = find_repository(self.root), functools.partial(_spawn, self.program(), self.root)
         if repository is None:
             raise BridgeError("not_a_repository", phrase("git.no_repository"))
-        settings = _checked_settings(spawn, repository, deadline - time.monotonic())
+        settings = _checked_settings(spawn, repository, deadline - time.monotonic(), self._settings)
         with _safe_git_dir(repository, settings, copy_index=False) as private:
             absent = os.path.join(private["GIT_COMMON_DIR"], "absent")
             env = {**_place(repository), **private, **_READING, "GIT_CONFIG_GLOBAL": absent}

@@ -43,6 +43,7 @@ class GitStatus:
         self._root = root
         self._most = most
         self._git = Git(root)
+        """It keeps the settings under which all files were last judged."""
         self._key: object = None
         self._dirty: dict[tuple[str, bool], str] = {}
         """Status letters, by path and whether it is untracked: after `git rm --cached` a file has both entries."""
@@ -56,14 +57,15 @@ class GitStatus:
         known, self._key = self._key, None
         if repository is None:
             return None
-        key = _repository_key(repository, self._upstream)
+        key, deadline = _repository_key(repository, self._upstream), time.monotonic() + _SECONDS
         try:
-            if key != known or edited is None or edited:
-                with self._git.reading(time.monotonic() + _SECONDS) as run:
-                    if key != known or edited is None or len(edited) > _MOST_PATHSPECS:
-                        self.ask_all(run, repository, history=key != known)
-                    else:
-                        self._ask_about(run, repository, edited)
+            if key != known or edited is None or len(edited) > _MOST_PATHSPECS:
+                self._git = Git(self._root, settings=Git(self._root).current_settings())
+                with self._git.reading(deadline) as run:
+                    self.ask_all(run, repository, history=key != known)
+            elif edited:
+                with self._git.reading(deadline) as run:
+                    self._ask_about(run, repository, edited)
         except BridgeError as error:
             return {"branch": "", "dirty": [], "dirty_count": 0, "commits": [], "problem": error.message[:300]}
         self._key = key

@@ -32,19 +32,21 @@ class StatusReader:
         self._generation: int | None = None
         self._ignored: set[str] = set()
         self._files: list[str] = []
+        self._tree = ""
+        self._nested_instructions: list[str] = []
 
     def read(self, deadline: float) -> ProjectSummary:
         with self._lock:
             git = self._git.read(self._paths.rules(), self._catch_up(deadline - _SPARE_SECONDS))
-            files, counted = self._files, self._generation is not None
+            count, nested = len(self._files), self._nested_instructions
+            drawing = self._tree + (_STILL_COUNTING if self._generation is None else "")
         environment = project.virtual_environment(str(self._paths.root))
-        nested = [escape_invalid_bytes(path) for path in files if path.endswith(_NESTED_INSTRUCTIONS)]
         return {
-            "file_count": len(files),
-            "tree": tree.draw(files) + ("" if counted else _STILL_COUNTING),
+            "file_count": count,
+            "tree": drawing,
             "git": git,
             "instructions": project.instructions(self._paths),
-            "more_instructions": sorted(nested, key=len)[:_MOST_INSTRUCTION_FILES],
+            "more_instructions": nested,
             "skills": project.skills(self._paths),
             "install_command": project.likely_install_command(self._paths, environment is not None),
             "test_command": project.likely_test_command(self._paths, environment is not None),
@@ -67,13 +69,21 @@ class StatusReader:
         """The files that were edited since the last call; None if files came or went, or git's rules changed."""
         inventory, files, ignored = self._inventory, self._files, self._ignored
         if not inventory.catch_up(deadline):
-            self._generation, self._files = None, inventory.listing(time.monotonic() + 1).paths
+            self._generation = None
+            self._set_files(inventory.listing(time.monotonic() + 1).paths)
             return None
         since, self._generation, self._ignored = self._generation, inventory.generation, inventory.ignored()
         changed = None if since is None else inventory.changed_since(since)
         if changed is None or changed:
-            self._files = inventory.listing().paths
+            self._set_files(inventory.listing().paths)
         if changed is None or self._files is not files or self._ignored != ignored:
             return None
         same_rules = not any(path.endswith((".gitignore", ".gitattributes")) for path in changed)
         return changed if same_rules and all(map(inventory.stat_key, changed)) else None
+
+    def _set_files(self, files: list[str]) -> None:
+        """The inventory gives the same list until a file comes or goes."""
+        if files is not self._files:
+            nested = (escape_invalid_bytes(path) for path in files if path.endswith(_NESTED_INSTRUCTIONS))
+            self._nested_instructions = sorted(nested, key=len)[:_MOST_INSTRUCTION_FILES]
+            self._files, self._tree = files, tree.draw(files)
