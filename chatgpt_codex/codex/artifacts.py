@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import codecs
 import hashlib
-import json
 import os
 import shutil
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Optional, TypedDict
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.limits import CONTENT_BYTES, abridged, json_size
+from chatgpt_codex.limits import CONTENT_BYTES, abridged, json_size, to_json
 from chatgpt_codex.state.config import format_time
 from chatgpt_codex.state.database import new_id, unknown_id
 from chatgpt_codex.state.files import open_private, write_private
@@ -37,13 +36,12 @@ class Artifact(NamedTuple):
     sha256: str
 
 
-class TextPage(NamedTuple):
-    """The part of a file that one reply holds."""
+class TextPage(TypedDict):
+    """The part of a file that one reply holds. `size` is that of the whole file, in bytes."""
 
-    text: str
+    content: str
     size: int
-    """Of the whole file, in bytes."""
-    next_offset: int | None
+    next_offset: Optional[int]
 
 
 class Evidence:
@@ -103,10 +101,9 @@ def read_page(path: Path, offset: int, budget: int = CONTENT_BYTES) -> TextPage:
     while True:
         text, used = codecs.utf_8_decode(data, "backslashreplace", offset + len(data) == size)
         if json_size(text) <= budget:
-            return TextPage(text, size, offset + used if offset + used < size else None)
+            return {"content": text, "size": size, "next_offset": offset + used if offset + used < size else None}
         data = data[: len(data) * budget // json_size(text) - 1]
 
 
 def _event(kind: str, text: str) -> bytes:
-    event = {"time": format_time(time.time()), "kind": kind, "text": text}
-    return json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+    return to_json({"time": format_time(time.time()), "kind": kind, "text": text}) + b"\n"

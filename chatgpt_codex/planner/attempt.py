@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +14,6 @@ from chatgpt_codex.codex.app_server.client import remove_empty_mount_points
 from chatgpt_codex.codex.install import require_codex
 from chatgpt_codex.commands.execution import CommandRequest
 from chatgpt_codex.commands.executor import CommandExecutor
-from chatgpt_codex.commands.jobs import Log
 from chatgpt_codex.commands.sandbox import build_profile
 from chatgpt_codex.commands.supervision import supervised, watched
 from chatgpt_codex.commands.writes import DIRECT
@@ -28,7 +28,6 @@ from chatgpt_codex.planner.states import Cause, StepEnded, cause_of
 from chatgpt_codex.planner.turn import TurnDriver
 
 _EXCERPT_BYTES = 3000
-_PAGE_BYTES = 1 << 20
 _QUESTION_CHARACTERS = 4000
 
 
@@ -142,7 +141,9 @@ class Attempt:
             job.wait(None)
         ended = job.state
         passed = ended.exit_code == 0 and not ended.ended_by
-        artifact = context.evidence.add(f"validation: {name}", _whole(job.log))
+        artifact = context.evidence.add(
+            f"validation: {name}", job.log.excerpt(sys.maxsize).text.encode(errors="replace")
+        )
         context.log("validation", f"{name} {'passed' if passed else 'failed'}: {command}")
         if ended.ended_by == "timeout":
             context.stop(Cause.DEADLINE, f"The time ran out during the validation `{name}`.")
@@ -171,10 +172,3 @@ class Attempt:
             for kind, detail in self._gates:
                 store.open_gate(step, kind, detail)
             store.move(step, cause)
-
-
-def _whole(log: Log) -> bytes:
-    pages = [log.page(0, _PAGE_BYTES)]
-    while (offset := pages[-1].next_offset) is not None:
-        pages.append(log.page(offset, _PAGE_BYTES))
-    return "".join(page.text for page in pages).encode(errors="replace")

@@ -24,8 +24,6 @@ from chatgpt_codex.process import start_thread
 from chatgpt_codex.state.home import State
 
 _POLL_SECONDS = 1
-# For an answer given at the owner's terminal. Any call that waits for the step starts it at once.
-_QUESTION_POLL_SECONDS = 5
 _STOP_SECONDS = 15
 _ACCESS_ENDED = "The owner ended access, or the permission to run commands."
 
@@ -40,8 +38,6 @@ class Scheduler:
         """Guards what follows. Take it before the store's lock, never after."""
         self._attempts: dict[str, Attempt] = {}
         self._polling = self._closed = False
-        self._started = threading.Event()
-        """Cuts the long pause between polls short."""
         for step in self._store.steps_with(*LIVE_CAUSES):
             if step.dies_with_bridge:
                 self._attempt_at(step).run(orphaned=True)
@@ -120,7 +116,6 @@ class Scheduler:
                 step = self._store.move(step, Cause.STARTED)
             self._attempts[step.id] = self._attempt_at(step)
             start_thread(self._work, step.id)
-            self._started.set()
 
     def _has_room(self, run: Run) -> bool:
         busy = [attempt.context.run for attempt in self._attempts.values()]
@@ -149,9 +144,8 @@ class Scheduler:
 
     def _poll(self) -> None:
         while True:
-            self._started.wait(_POLL_SECONDS if self._attempts else _QUESTION_POLL_SECONDS)
+            time.sleep(_POLL_SECONDS)
             with self._changed:
-                self._started.clear()
                 if self._closed or not self._has_work():
                     self._polling = False
                     return

@@ -7,10 +7,10 @@ import time
 from dataclasses import replace
 
 from chatgpt_codex.codex.app_server.client import Thread, open_thread
-from chatgpt_codex.codex.app_server.messages import ApprovalRequest, TurnEvent, total
+from chatgpt_codex.codex.app_server.messages import ApprovalRequest, TurnEvent, TurnResult, total
 from chatgpt_codex.codex.app_server.profile import CodexProfile
 from chatgpt_codex.codex.app_server.review import Target, priorities
-from chatgpt_codex.codex.app_server.turn import Turn, TurnResult
+from chatgpt_codex.codex.app_server.turn import Turn
 from chatgpt_codex.commands.sandbox import SandboxProfile
 from chatgpt_codex.commands.writes import Writes
 from chatgpt_codex.errors import BridgeError

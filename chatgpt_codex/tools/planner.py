@@ -172,16 +172,16 @@ def get_step_result(call: Call, step_id: str) -> StepResult:
     report = _report(call, step)
     diff = next((artifact for artifact in reversed(evidence.artifacts()) if artifact.name == DIFF_ARTIFACT), None)
     budget = max(CONTENT_BYTES - json_size(report), _LEAST_DIFF_BYTES)
-    page = read_page(evidence.path(diff), 0, budget) if diff else TextPage("", 0, None)
+    page = read_page(evidence.path(diff), 0, budget) if diff else TextPage(content="", size=0, next_offset=None)
     return {
         **report,
         "attempt": step.attempt,
         "created": format_time(step.created),
         "updated": format_time(step.updated),
         "usage": step.outcome.get("usage"),
-        "diff": page.text,
+        "diff": page["content"],
         "diff_artifact_id": diff.id if diff else None,
-        "diff_next_offset": page.next_offset,
+        "diff_next_offset": page["next_offset"],
     }
 
 
@@ -199,17 +199,10 @@ def get_step_validations(call: Call, step_id: str) -> Validations:
     return {"validations": checks}
 
 
-class ArtifactContent(TypedDict):
-    content: str
-    size: int
-    next_offset: Optional[int]
-
-
 @tool(Effect.READ, locate=_owning_workspace)
-def get_step_logs(call: Call, step_id: str, offset: Offset = 0) -> ArtifactContent:
+def get_step_logs(call: Call, step_id: str, offset: Offset = 0) -> TextPage:
     """A page of a step's events, one JSON object a line: Codex's commands and words, and what the bridge did."""
-    page = read_page(Evidence(call.bridge.state, step_id).log_path, offset)
-    return {"content": page.text, "size": page.size, "next_offset": page.next_offset}
+    return read_page(Evidence(call.bridge.state, step_id).log_path, offset)
 
 
 class ArtifactLine(TypedDict):
@@ -233,11 +226,10 @@ def list_step_artifacts(call: Call, step_id: str, offset: Offset = 0) -> Artifac
 
 
 @tool(Effect.READ, locate=_owning_workspace)
-def get_artifact_content(call: Call, artifact_id: str, offset: Offset = 0) -> ArtifactContent:
+def get_artifact_content(call: Call, artifact_id: str, offset: Offset = 0) -> TextPage:
     """A page of an artifact, as text."""
     artifact = find_artifact(call.bridge.state, artifact_id)
-    page = read_page(Evidence(call.bridge.state, artifact.subject).path(artifact), offset)
-    return {"content": page.text, "size": page.size, "next_offset": page.next_offset}
+    return read_page(Evidence(call.bridge.state, artifact.subject).path(artifact), offset)
 
 
 class Gates(TypedDict):

@@ -26,7 +26,7 @@ class Paging(ScratchCase):
             data = b"".join(chance.choices([b"a", b'"', b"\0", b"\n", b"\xff", "中".encode(), "😀".encode()], k=300))
             path.write_bytes(data)
             pages = [read_page(path, 0, 100)]
-            while pages[-1].next_offset is not None:
-                pages.append(read_page(path, pages[-1].next_offset, 100))
-            self.assertLessEqual(max(json_size(page.text) for page in pages), 100)
-            self.assertEqual("".join(page.text for page in pages), data.decode(errors="backslashreplace"))
+            while pages[-1]["next_offset"] is not None:
+                pages.append(read_page(path, pages[-1]["next_offset"], 100))
+            self.assertLessEqual(max(json_size(page["content"]) for page in pages), 100)
+            self.assertEqual("".join(page["content"] for page in pages), data.decode(errors="backslashreplace"))

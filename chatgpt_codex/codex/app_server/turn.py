@@ -7,8 +7,7 @@ import time
 from pathlib import Path
 
 from chatgpt_codex.codex.app_server import messages
-from chatgpt_codex.codex.app_server.messages import ApprovalRequest, Json, TurnEvent, Usage, Watcher, total
-from chatgpt_codex.codex.app_server.messages import TurnResult as TurnResult
+from chatgpt_codex.codex.app_server.messages import ApprovalRequest, Json, TurnEvent, TurnResult, Usage, Watcher, total
 from chatgpt_codex.codex.app_server.review import parse_review
 from chatgpt_codex.codex.app_server.rpc import AppServer
 from chatgpt_codex.codex.failures import failure, turn_failure

@@ -14,6 +14,7 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.limits import abridged
 from chatgpt_codex.workspace.fs import SNIFF_BYTES, PathSandbox, codec_of, is_binary
+from chatgpt_codex.workspace.git import Git
 
 _MAX_REFERENCES = 8
 _ONE_CHARACTERS = 4000
@@ -50,10 +51,7 @@ def file_references(query: str, paths: PathSandbox, here: Path) -> Iterator[Refe
 
 def commit_references(query: str, paths: PathSandbox) -> Iterator[Reference]:
     for name in list(dict.fromkeys(_COMMIT.findall(query)))[:_MAX_REFERENCES]:
-        from chatgpt_codex.workspace.git import Git
-
-        git, commit = Git(paths.root), name + "^{commit}"
-        summary = git.attempt("show", "--stat=100", "--format=%H%n%an, %as%n%n%B", commit, "--")
+        summary = Git(paths.root).attempt("show", "--stat=100", "--format=%H%n%an, %as%n%n%B", name + "^{commit}", "--")
         if summary is not None:
             yield Reference("commit", name, summary)
 
