@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Optional, TypedDict
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.limits import CALL_SECONDS, CONTENT_BYTES, json_size
+from chatgpt_codex.limits import CALL_SECONDS, CONTENT_BYTES, fitting, json_size
 from chatgpt_codex.state.permissions import Effect
 from chatgpt_codex.tools.call import Call
 from chatgpt_codex.tools.edit import NoteText
@@ -208,13 +208,11 @@ def _result(
     state = job.state
     access = call.bridge.executor.access(state.job_id)
     approval_url, offered = ask_owner(call, access.held_back)
-    names, notes = list(state.changed_files), [*state.notes, *access.notes, *offered]
+    names, notes = fitting(state.changed_files, _NAMES_BYTES), [*state.notes, *access.notes, *offered]
     if state.running and offered:
         notes.append(_STOP_FIRST)
     diff = _conflicts(call, job) if diff is None and offset is None else diff
     urls: list[PublishedPort] = [{"port": port, "url": url} for port, url in access.urls.items()]
-    while json_size(names) > _NAMES_BYTES:
-        del names[len(names) * _NAMES_BYTES // json_size(names) :]
     if len(names) < len(state.changed_files):
         notes.append(f"Only the first {len(names)} changed files are named; show_changes has them all.")
     budget = max(most - json_size([names, notes, diff, urls, approval_url]), _NAMES_BYTES)

@@ -11,6 +11,7 @@ from chatgpt_codex.tools.schema import OTHER_KEYS_IGNORED
 from chatgpt_codex.tools.tool import Delivery, tool
 from chatgpt_codex.workspace.fs import escape_invalid_bytes, is_folder, look, quoted
 from chatgpt_codex.workspace.history import Content, FileChange
+from chatgpt_codex.workspace.read import media_type
 
 EXPORT_BYTES = 8 << 20
 
@@ -78,8 +79,6 @@ def read_export(call: Call, path: str) -> Exported:
 
 
 def _export(call: Call, path: str) -> tuple[Exported, bytes]:
-    import mimetypes
-
     paths = call.workspace.paths
     relative = paths.resolve(path)
     data = b""
@@ -91,6 +90,4 @@ def _export(call: Call, path: str) -> tuple[Exported, bytes]:
         raise paths.explain(relative, error) from error
     if len(data) > EXPORT_BYTES:
         raise BridgeError("too_large", f"{quoted(relative)} is over {EXPORT_BYTES >> 20} MB. Compress or split it.")
-    kind, compression = mimetypes.guess_type("/" + relative)
-    mime_type = kind if kind and not compression else "application/octet-stream"
-    return {"path": escape_invalid_bytes(relative), "mime_type": mime_type, "size": len(data)}, data
+    return {"path": escape_invalid_bytes(relative), "mime_type": media_type(relative), "size": len(data)}, data

@@ -24,7 +24,8 @@ _POWER_VERBS = {"poweroff", "reboot", "halt", "suspend", "hibernate", "kexec", "
 _DISK = re.compile(r"/dev/(?:[shv]d[a-z]|xvd|nvme|mmcblk|r?disk|mapper/|md\d|dm-\d)|\\\\\.\\physicaldrive", re.I)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _KEYWORDS = frozenset(("if", "then", "else", "elif", "while", "until", "do", "!", "{"))
-_SHELLS = frozenset(("sh", "bash", "zsh", "dash", "ksh", "fish", "cmd", "powershell", "pwsh"))
+_WINDOWS_SHELLS = ("cmd", "powershell", "pwsh")
+_SHELLS = frozenset(("sh", "bash", "zsh", "dash", "ksh", "fish", *_WINDOWS_SHELLS))
 # Programs that run the rest of their line, and those of their options that take a value.
 _WRAPPERS = {
     **dict.fromkeys(("builtin", "busybox", "call", "caffeinate", "command", "nohup", "setsid", "start"), ""),
@@ -49,7 +50,7 @@ class CommandPolicy:
 
     def check(self, command: str, cwd: str = "") -> None:
         """Refuse `command`, run in the workspace's folder `cwd`, if any part of it is destructive."""
-        _Check(BuildOutputs(self._root, cwd)).line(command, self._posix, 0)
+        _check_line(command, self._posix, 0, BuildOutputs(self._root, cwd))
 
 
 def starts_shell(command: str) -> bool:
@@ -61,50 +62,46 @@ def _program_of(word: str) -> str:
     return name.removesuffix(".exe").removesuffix(".com")
 
 
-class _Check:
-    def __init__(self, outputs: BuildOutputs) -> None:
-        self._outputs = outputs
+def _check_line(text: str, posix: bool, depth: int, outputs: BuildOutputs) -> None:
+    for clause in simple_commands(text, posix):
+        if words := list(itertools.dropwhile(_KEYWORDS.__contains__, clause)):
+            outputs.follow(words)
+            _check_command(words, posix, depth, outputs)
 
-    def line(self, text: str, posix: bool, depth: int) -> None:
-        for clause in simple_commands(text, posix):
-            if words := list(itertools.dropwhile(_KEYWORDS.__contains__, clause)):
-                self._outputs.follow(words)
-                self._command(words, posix, depth)
 
-    def _command(self, words: Sequence[str], posix: bool, depth: int) -> None:
-        words = list(itertools.dropwhile(lambda word: word in _KEYWORDS or _ASSIGNMENT.match(word), words))
-        if not words:
-            return
-        program, arguments = _program_of(words[0]), words[1:]
-        if depth > _MAX_WRAPPERS:
-            raise _refusal(program, "is wrapped too deeply to check", "Write it more plainly.")
-        if program in _SHELLS or program == "eval":
-            self.line(_script_of(program, arguments), program not in ("cmd", "powershell", "pwsh"), depth + 1)
-        elif program in _DELETERS:
-            self._delete(program, arguments, posix)
-        elif program == "git":
-            _check_git(_after_options(arguments, _GIT_VALUE_OPTIONS))
-        elif harm := _harm(program, arguments):
-            raise _refusal(" ".join(words[:2]) if program == WRITES_TO else program, harm, _ASK)
-        else:
-            for inner in _wrapped(program, arguments):
-                self._command(inner, posix, depth + 1)
+def _check_command(words: Sequence[str], posix: bool, depth: int, outputs: BuildOutputs) -> None:
+    words = list(itertools.dropwhile(lambda word: word in _KEYWORDS or _ASSIGNMENT.match(word), words))
+    if not words:
+        return
+    program, arguments = _program_of(words[0]), words[1:]
+    if depth > _MAX_WRAPPERS:
+        raise _refusal(program, "is wrapped too deeply to check", "Write it more plainly.")
+    if program in _SHELLS or program == "eval":
+        _check_line(_script_of(program, arguments), program not in _WINDOWS_SHELLS, depth + 1, outputs)
+    elif program in _DELETERS:
+        _check_deletion(program, arguments, posix, outputs)
+    elif program == "git":
+        _check_git(_after_options(arguments, _GIT_VALUE_OPTIONS))
+    elif harm := _harm(program, arguments):
+        raise _refusal(" ".join(words[:2]) if program == WRITES_TO else program, harm, _ASK)
+    else:
+        for inner in _wrapped(program, arguments):
+            _check_command(inner, posix, depth + 1, outputs)
 
-    def _delete(self, program: str, arguments: Sequence[str], posix: bool) -> None:
-        options, targets = _split_options(arguments)
-        if posix and program == "rm":
-            sweeping = _has(options, "rR", "--recursive") and _has(options, "f", "--force")
-        else:
-            switches = "".join(word.lower() for word in targets if re.fullmatch("(?:/[A-Za-z])+", word))
-            targets = [word for word in targets if not re.fullmatch("(?:/[A-Za-z])+", word)]
-            given = " " + " ".join(options).lower()
-            sweeping = ("/s" in switches and "/q" in switches) or (
-                " -r" in given and re.search(" -r?f", given) is not None
-            )
-        kept = [target for target in targets or ["{}"] if sweeping and not self._outputs.holds(target)]
-        if kept:
-            harm = f"by force and recursively deletes `{kept[0][:200]}`, which is no build output, cache or temp file"
-            raise _refusal(program, harm, "Delete it without force (`rm -r`), or with a patch.")
+
+def _check_deletion(program: str, arguments: Sequence[str], posix: bool, outputs: BuildOutputs) -> None:
+    options, targets = _split_options(arguments)
+    if posix and program == "rm":
+        sweeping = _has(options, "rR", "--recursive") and _has(options, "f", "--force")
+    else:
+        switches = "".join(word.lower() for word in targets if re.fullmatch("(?:/[A-Za-z])+", word))
+        targets = [word for word in targets if not re.fullmatch("(?:/[A-Za-z])+", word)]
+        given = " " + " ".join(options).lower()
+        sweeping = ("/s" in switches and "/q" in switches) or (" -r" in given and re.search(" -r?f", given) is not None)
+    kept = [target for target in targets or ["{}"] if sweeping and not outputs.holds(target)]
+    if kept:
+        harm = f"by force and recursively deletes `{kept[0][:200]}`, which is no build output, cache or temp file"
+        raise _refusal(program, harm, "Delete it without force (`rm -r`), or with a patch.")
 
 
 def _harm(program: str, arguments: Sequence[str]) -> str | None:
@@ -155,7 +152,7 @@ def _script_of(shell: str, arguments: Sequence[str]) -> str:
     if shell == "eval":
         return " ".join(arguments)
     for index, word in enumerate(arguments):
-        if shell in ("cmd", "powershell", "pwsh") and word.lower() in ("/c", "/k", "-c", "-command"):
+        if shell in _WINDOWS_SHELLS and word.lower() in ("/c", "/k", "-c", "-command"):
             return " ".join(arguments[index + 1 :])
         if word.startswith("-") and _has([word], "c", "--command"):
             return "".join(_after_options(arguments[index + 1 :], "")[:1])

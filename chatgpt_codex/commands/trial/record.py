@@ -14,7 +14,7 @@ from chatgpt_codex.commands.backends.base import Backend
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.files import locked, write_private
 from chatgpt_codex.state.home import State
-from chatgpt_codex.state.json_file import JsonFile, JsonObject
+from chatgpt_codex.state.json_file import JsonFile
 
 _FILE = "sandbox-trial.json"
 PROMISES = (
@@ -31,32 +31,24 @@ class Promise(NamedTuple):
     """Whether the back end names it as a gap."""
 
 
-class _Record(NamedTuple):
-    system: str
-    broken: tuple[str, ...]
-
-
 def remembered(state: State, backend: Backend) -> tuple[str, ...] | None:
     """None if the back end has yet to be tried as it is now. A record that cannot be read counts as none."""
     with contextlib.suppress(BridgeError):
-        record = JsonFile(state.home / _FILE, _parse).read()
-        if record.system == _system(backend) and {*record.broken} <= {*PROMISES}:
-            return record.broken
+        record = JsonFile(state.home / _FILE, lambda fields: (fields.text("system"), fields.texts("broken")))
+        system, broken = record.read()
+        if system == _system(backend) and {*broken} <= {*PROMISES}:
+            return broken
     return None
 
 
 def remember(state: State, backend: Backend, promises: Sequence[Promise]) -> tuple[str, ...]:
     """Returns the broken promises that the back end does not declare."""
     broken = tuple(promise.name for promise in promises if not promise.held and not promise.declared)
-    record = {"version": 1, **_Record(_system(backend), broken)._asdict()}
+    record = {"version": 1, "system": _system(backend), "broken": broken}
     # A full disk must not stop the command that could free it.
     with contextlib.suppress(OSError), locked(state.folder() / f"{_FILE}.lock"):
         write_private(state.home / _FILE, json.dumps(record, indent=2).encode() + b"\n")
     return broken
-
-
-def _parse(fields: JsonObject) -> _Record:
-    return _Record(fields.text("system"), fields.texts("broken"))
 
 
 def _system(backend: Backend) -> str:

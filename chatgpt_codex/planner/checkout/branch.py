@@ -10,7 +10,7 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.planner.checkout.snapshots import is_file, join_paths, split_paths
 from chatgpt_codex.planner.models import Run
 from chatgpt_codex.workspace.fs import PathSandbox
-from chatgpt_codex.workspace.git import Git
+from chatgpt_codex.workspace.git import Git, require_repository
 
 _SUBJECT_LENGTH = 72
 _FALLBACK_IDENTITY = {"NAME": "chatgpt-codex", "EMAIL": "chatgpt-codex@localhost"}
@@ -26,7 +26,7 @@ class Branch:
 
     def __init__(self, git: Git, run: Run, copy: PathSandbox, index: Path) -> None:
         self._git, self._run, self._copy = git, run, copy
-        self._prefix = git.text("rev-parse", "--show-prefix")
+        self._prefix = require_repository(git.root).prefix(git.root)
         top = (copy.root, *copy.root.parents)[self._prefix.count("/")]
         self._env = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(top), **_fallback_identity(git)}
 

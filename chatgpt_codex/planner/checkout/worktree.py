@@ -27,7 +27,7 @@ from chatgpt_codex.state.files import locked
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.programs import find_outside
 from chatgpt_codex.workspace.fs import PathSandbox
-from chatgpt_codex.workspace.git import Git, find_repository
+from chatgpt_codex.workspace.git import Git, find_repository, require_repository
 from chatgpt_codex.workspace.history import Author, JobJournal
 from chatgpt_codex.workspace.inventory import installed_folders
 from chatgpt_codex.workspace.workspace import WorkspaceTools
@@ -133,13 +133,9 @@ class Worktree:
         return Snapshots(self._git, self._home / "snapshots", self._copy)
 
     def _create(self) -> None:
-        root = self.workspace.root
-        repository = find_repository(root)
-        if repository is None:
-            raise BridgeError("not_a_repository", phrase("git.no_repository"))
+        root, repository = self.workspace.root, require_repository(self.workspace.root)
         top = self._state.folder("worktrees", self._run.id, "tree") / repository.top.name
-        folder = top / root.relative_to(repository.top)
-        prefix = "".join(f"{name}/" for name in root.relative_to(repository.top).parts)
+        folder, prefix = top / root.relative_to(repository.top), repository.prefix(root)
         settings = self._git.current_settings()
         git = Git(root, _HUNG_SECONDS, settings)
         head, dirty = _status(git)

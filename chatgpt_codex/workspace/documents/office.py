@@ -9,12 +9,7 @@ from typing import BinaryIO
 from xml.parsers.expat import ExpatError
 
 from chatgpt_codex.workspace.documents import sheets, slides, word
-from chatgpt_codex.workspace.documents.kinds import (
-    OLD_OFFICE_MARK,
-    Document,
-    UnreadableDocument,
-    require_short,
-)
+from chatgpt_codex.workspace.documents.kinds import OLD_OFFICE_MARK, Document, UnreadableDocument, require_short
 from chatgpt_codex.workspace.documents.package import Package
 from chatgpt_codex.workspace.symbols.outline import outline
 

@@ -11,7 +11,13 @@ from chatgpt_codex.workspace.git.config import (
 from chatgpt_codex.workspace.git.config_keys import refused_keys
 from chatgpt_codex.workspace.git.credentials import holds_credential, with_credentials, without_credentials
 from chatgpt_codex.workspace.git.private import PrivateRepository, private_repository
-from chatgpt_codex.workspace.git.repository import SMALL_BYTES, Repository, find_repository, read_small
+from chatgpt_codex.workspace.git.repository import (
+    SMALL_BYTES,
+    Repository,
+    find_repository,
+    read_small,
+    require_repository,
+)
 from chatgpt_codex.workspace.git.run import Git, require_recent
 
 __all__ = [
@@ -31,6 +37,7 @@ __all__ = [
     "read_small",
     "refused_keys",
     "require_recent",
+    "require_repository",
     "with_credentials",
     "without_credentials",
 ]

@@ -11,6 +11,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.i18n import phrase
+
 SMALL_BYTES = 1 << 20
 
 
@@ -20,6 +23,10 @@ class Repository(NamedTuple):
     git_dir: Path
     common_dir: Path
     """Differs from `git_dir` in a linked work tree."""
+
+    def prefix(self, folder: Path) -> str:
+        """The path of a folder in the work tree, with a slash. Empty at the top."""
+        return "".join(name + "/" for name in folder.relative_to(self.top).parts)
 
 
 def find_repository(folder: Path) -> Repository | None:
@@ -41,6 +48,13 @@ def find_repository(folder: Path) -> Repository | None:
     inside = git_dir.is_relative_to(top)
     submodule = any(git_dir.is_relative_to(outer / ".git" / "modules") for outer in top.parents)
     return Repository(top, git_dir, git_dir) if inside or submodule else None
+
+
+def require_repository(folder: Path) -> Repository:
+    repository = find_repository(folder)
+    if repository is None:
+        raise BridgeError("not_a_repository", phrase("git.no_repository"))
+    return repository
 
 
 def borrowed_part(repository: Repository) -> str | None:

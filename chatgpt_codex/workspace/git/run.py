@@ -16,7 +16,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -24,7 +24,13 @@ from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.programs import find_outside
 from chatgpt_codex.workspace.git.config import LIST_ARGUMENTS, Setting, format_settings, parse_settings
-from chatgpt_codex.workspace.git.repository import Repository, borrowed_part, find_repository, read_small
+from chatgpt_codex.workspace.git.repository import (
+    Repository,
+    borrowed_part,
+    find_repository,
+    read_small,
+    require_repository,
+)
 
 _HARMLESS = (
     r"^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|excludesfile"
@@ -84,21 +90,19 @@ class Git:
         """
         # The sandbox guards what the settings name, so even an outdated git is asked for them.
         program = self._find() if arguments[0] == "config" else self.program()
-        repository, spawn = find_repository(self.root), functools.partial(_spawn, program, self.root)
-        timeout = self._seconds
-        if repository is None and arguments[0] == "config":
-            return spawn(arguments, {"GIT_DIR": os.devnull, **env}, stdin, timeout)
-        if repository is None:
-            raise BridgeError("not_a_repository", phrase("git.no_repository"))
+        spawn = functools.partial(_spawn, program, self.root, arguments, stdin=stdin, seconds=self._seconds)
+        if arguments[0] == "config" and find_repository(self.root) is None:
+            return spawn({"GIT_DIR": os.devnull, **env})
+        repository = require_repository(self.root)
         place = _place(repository)
         # Three commands need the real common folder. They read no file of the work tree, so they start no filter.
         if arguments[0] in ("config", "rev-parse"):
-            return spawn(arguments, {**place, **env}, stdin, timeout)
-        settings = _checked_settings(spawn, repository, timeout, self._settings)
+            return spawn({**place, **env})
+        settings = self._checked_settings(program, repository, self._seconds)
         if arguments[0] == "worktree":
-            return spawn(arguments, {**place, **_hooks_off(settings), **env}, stdin, timeout)
+            return spawn({**place, **_hooks_off(settings), **env})
         with _safe_git_dir(repository, settings, copy_index=arguments[0] == "diff") as private:
-            return spawn(arguments, {**place, **private, **env}, stdin, timeout)
+            return spawn({**place, **private, **env})
 
     def run_private(self, git_dir: Path, work_tree: Path, *arguments: str, stdin: bytes = b"") -> bytes:
         """`run` in a repository that only the bridge can write, whose settings therefore need no check."""
@@ -110,10 +114,10 @@ class Git:
         output = self.run(*arguments, env=env, stdin=stdin)
         return output.decode(errors="surrogateescape").removesuffix("\n")
 
-    def attempt(self, *arguments: str, env: Mapping[str, str] = {}) -> str | None:
+    def attempt(self, *arguments: str) -> str | None:
         """`text`, or None where there is no git or no repository, or the command fails."""
         try:
-            return self.text(*arguments, env=env)
+            return self.text(*arguments)
         except BridgeError:
             return None
 
@@ -123,10 +127,8 @@ class Git:
 
         They use the real index, so use `diff-index` and never `diff`.
         """
-        repository, spawn = find_repository(self.root), functools.partial(_spawn, self.program(), self.root)
-        if repository is None:
-            raise BridgeError("not_a_repository", phrase("git.no_repository"))
-        settings = _checked_settings(spawn, repository, deadline - time.monotonic(), self._settings)
+        program, repository = self.program(), require_repository(self.root)
+        settings = self._checked_settings(program, repository, deadline - time.monotonic())
         with _safe_git_dir(repository, settings, copy_index=False) as private:
             absent = os.path.join(private["GIT_COMMON_DIR"], "absent")
             env = {**_place(repository), **private, **_READING, "GIT_CONFIG_GLOBAL": absent}
@@ -134,7 +136,7 @@ class Git:
             def run(*arguments: str, stdin: bytes = b"") -> str:
                 # Given an index, diff-tree reads files on disk in place of their blobs, which is ten times slower.
                 own = {**env, "GIT_INDEX_FILE": absent} if arguments[0] == "diff-tree" else env
-                output = spawn(arguments, own, stdin, deadline - time.monotonic(), _MAX_READ_BYTES)
+                output = _spawn(program, self.root, arguments, own, stdin, deadline - time.monotonic(), _MAX_READ_BYTES)
                 return output.decode(errors="surrogateescape")
 
             yield run
@@ -159,6 +161,12 @@ class Git:
             raise BridgeError("git_missing", phrase("git.missing"))
         return program
 
+    def _checked_settings(self, program: str, repository: Repository, seconds: float) -> list[Setting]:
+        if borrowed := borrowed_part(repository):
+            raise BridgeError("git_failed", phrase("git.borrows", name=borrowed))
+        place = _place(repository)
+        return self._settings or parse_settings(_spawn(program, self.root, LIST_ARGUMENTS, place, b"", seconds))
+
 
 @functools.cache
 def require_recent(program: str) -> str:
@@ -171,28 +179,20 @@ def require_recent(program: str) -> str:
     return program
 
 
-def _checked_settings(
-    spawn: Callable[..., bytes], repository: Repository, timeout: float, known: list[Setting] | None = None
-) -> list[Setting]:
-    if borrowed := borrowed_part(repository):
-        raise BridgeError("git_failed", phrase("git.borrows", name=borrowed))
-    return known or parse_settings(spawn(LIST_ARGUMENTS, _place(repository), b"", timeout))
-
-
 def _spawn(
     program: str,
     root: Path,
     arguments: Sequence[str],
     env: Mapping[str, str],
     stdin: bytes,
-    timeout: float,
+    seconds: float,
     most: int = -1,
 ) -> bytes:
     inherited = {name: v for name, v in os.environ.items() if not name.startswith("GIT_") or name in _INHERITED}
     options = [part for setting in _OVERRIDES for part in ("-c", setting)]
-    argv, deadline = [program, "--no-pager", *options, *arguments], time.monotonic() + timeout
+    argv, deadline = [program, "--no-pager", *options, *arguments], time.monotonic() + seconds
     try:
-        done = _capture(argv, root, {**inherited, **_ENVIRONMENT, **env}, stdin, timeout, most)
+        done = _capture(argv, root, {**inherited, **_ENVIRONMENT, **env}, stdin, seconds, most)
     except OSError as error:
         raise BridgeError("git_failed", phrase("git.failed", command=arguments[0], reason=error.strerror)) from error
     if len(done.stdout) == most:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Optional, TypedDict
 
-from chatgpt_codex.limits import CONTENT_BYTES, json_size
+from chatgpt_codex.limits import CONTENT_BYTES, fitting, json_size
 from chatgpt_codex.workspace.fs.text import escape_invalid_bytes
 from chatgpt_codex.workspace.symbols.symbol import Symbol
 
@@ -106,8 +106,5 @@ def outline_within(symbols: Sequence[Symbol], room: int) -> list[str]:
         lines = [escape_invalid_bytes(f"{s.start}-{s.end} {s.kind} {s.name}") for s in symbols if s.depth <= depth]
         if json_size(lines) <= room:
             return lines
-    for count, line in enumerate(lines):
-        room -= json_size(line) + 1
-        if room < 0:
-            return [*lines[: count - 1], f"and {len(lines) - count + 1} more"] if count else []
-    return lines
+    shown = fitting(lines, room - 1)
+    return [*shown[:-1], f"and {len(lines) - len(shown) + 1} more"] if shown else []

@@ -23,8 +23,6 @@ from chatgpt_codex.workspace.read.open_file import OpenFile
 from chatgpt_codex.workspace.read.passage import FileContent, Passage, empty_entry, share_out
 from chatgpt_codex.workspace.symbols.symbol import Symbol, language_of
 
-__all__ = ["FileContent", "FileReader", "ReadRequest"]
-
 MAX_IMAGE_BYTES = 3_750_000
 """For all the images of one call. In base64 this is 5 MB, the most that clients take."""
 
@@ -308,7 +306,7 @@ def _describe_binary(opened: OpenFile, images: list[tuple[str, bytes]]) -> FileC
         note = "An image: MCP clients get it with this reply."
     entry = empty_entry(escape_invalid_bytes(opened.path))
     entry["revision"] = revision(opened.head) if opened.is_whole else None
-    entry.update({"type": image_type or _type_by_name(opened.path), "size": opened.size, "note": note})
+    entry.update({"type": image_type or media_type(opened.path), "size": opened.size, "note": note})
     return entry
 
 
@@ -320,8 +318,9 @@ def _has_room(images: list[tuple[str, bytes]], size: int) -> bool:
     return size + sum(len(data) for _, data in images) <= MAX_IMAGE_BYTES
 
 
-def _type_by_name(path: str) -> str:
+def media_type(path: str) -> str:
+    """By its name. The slash keeps a name from being taken for a URL."""
     import mimetypes
 
-    kind, compression = mimetypes.guess_type(path)
+    kind, compression = mimetypes.guess_type("/" + path)
     return kind if kind and not compression else "application/octet-stream"

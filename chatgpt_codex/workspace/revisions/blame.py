@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.limits import fitting, head_of, listed
+from chatgpt_codex.limits import CONTENT_BYTES, fitting, head_of, listed
 from chatgpt_codex.workspace.fs.content import is_file, look
 from chatgpt_codex.workspace.fs.paths import quoted
 from chatgpt_codex.workspace.fs.text import Lines, codec_of, escape_invalid_bytes
@@ -17,7 +17,7 @@ from chatgpt_codex.workspace.patch.unified import quote
 from chatgpt_codex.workspace.revisions.diffs import compare
 from chatgpt_codex.workspace.revisions.files import blob_of, line_range, numbered_lines, page_of_lines, tree_entry
 from chatgpt_codex.workspace.revisions.request import GitRequest
-from chatgpt_codex.workspace.revisions.view import ID_DIGITS, PAGE_BYTES, Span, View, unquoted
+from chatgpt_codex.workspace.revisions.view import ID_DIGITS, Span, View, unquoted
 
 _BLAME = ("blame", "--incremental", "--no-textconv", "--encoding=UTF-8")
 _DESCRIPTION_CHARACTERS = 160
@@ -56,7 +56,7 @@ def blame(view: View, request: GitRequest) -> Page:
     first, last = line_range(request, lines.count)
     # Git takes longer for each line, so it is asked for no more than a page can hold.
     numbered = list(numbered_lines(lines, first, last))
-    numbered = numbered[: page(numbered, 0, PAGE_BYTES).next_offset]
+    numbered = numbered[: page(numbered, 0, CONTENT_BYTES).next_offset]
     wanted = f"-L{first},+{len(numbered)}"
     runs = _runs(view, view.run(*_BLAME, wanted, *source, "--", path, stdin=b"" if request.revision else data))
     return page_of_lines(request, quote(path), _under_commits(numbered, first, runs), first, last, lines.count)
@@ -88,7 +88,7 @@ def _blame_range(view: View, request: GitRequest, span: Span) -> Page:
 
     heading = f"The lines of {base[:ID_DIGITS]} that the range changes or removes, and their last commits:\n"
     with view.in_parallel(describe, replaced[request.offset :]) as results:
-        files = fitting(results, PAGE_BYTES)
+        files = fitting(results, CONTENT_BYTES)
     done = request.offset + len(files)
     return Page(heading + "".join(files), done if done < len(replaced) else None)
 

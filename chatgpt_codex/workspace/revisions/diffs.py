@@ -8,20 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.limits import CONTENT_BYTES
 from chatgpt_codex.workspace.history.diff import file_since
 from chatgpt_codex.workspace.paging import FileDiff, Page, page_of_files
 from chatgpt_codex.workspace.patch.unified import quote
 from chatgpt_codex.workspace.revisions.log import commit_lines
 from chatgpt_codex.workspace.revisions.request import GitRequest
-from chatgpt_codex.workspace.revisions.view import (
-    ID_DIGITS,
-    PAGE_BYTES,
-    RawEntry,
-    Span,
-    View,
-    raw_entries,
-    unquoted,
-)
+from chatgpt_codex.workspace.revisions.view import ID_DIGITS, RawEntry, Span, View, raw_entries, unquoted
 
 _OPTIONS = (
     *("--raw", "-z", "--patch", "--find-renames", "--relative", "--diff-filter=u"),
@@ -95,7 +88,7 @@ def _page(view: View, request: GitRequest, heading: str, changes: Comparison, ne
     elif not files:
         view.require_known(request.path)
         heading += "None.\n"
-    return page_of_files(view.paths, files, request.path, request.offset, PAGE_BYTES, view.redact(heading))
+    return page_of_files(view.paths, files, request.path, request.offset, CONTENT_BYTES, view.redact(heading))
 
 
 def compare(view: View, path: str, command: str, *arguments: str) -> Comparison:

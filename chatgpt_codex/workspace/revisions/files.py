@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.limits import CONTENT_BYTES
 from chatgpt_codex.workspace.fs.content import MAX_FILE_BYTES
 from chatgpt_codex.workspace.fs.paths import quoted
 from chatgpt_codex.workspace.fs.text import Lines, codec_of, is_binary
 from chatgpt_codex.workspace.paging import Page, page
 from chatgpt_codex.workspace.patch.unified import quote
 from chatgpt_codex.workspace.revisions.request import GitRequest
-from chatgpt_codex.workspace.revisions.view import ID_DIGITS, PAGE_BYTES, View
+from chatgpt_codex.workspace.revisions.view import ID_DIGITS, View
 
 _LINK_MODE = "120000"
 _SHORTEST_LINE = len("1|\n")
@@ -39,7 +40,7 @@ def show_file(view: View, request: GitRequest) -> Page:
         inside = _list_tree(view, commit, request.path + "/")
         shown = (each for each in inside if view.shows(each.path, each.id, each.kind == "tree"))
         names = (quote(each.path) + ("\n" if each.kind == "blob" else "/\n") for each in shown)
-        return page(names, request.offset, PAGE_BYTES)
+        return page(names, request.offset, CONTENT_BYTES)
     if entry.kind != "blob":
         return Page(f"{title} is a submodule, at its commit {entry.id[:ID_DIGITS]}.\n", None)
     data = blob_of(view, entry)
@@ -84,7 +85,7 @@ def line_range(request: GitRequest, total: int) -> tuple[int, int]:
 
 
 def numbered_lines(lines: Lines, first: int, last: int) -> Iterator[str]:
-    taken = lines.between(first - 1, min(last, first + PAGE_BYTES // _SHORTEST_LINE))
+    taken = lines.between(first - 1, min(last, first + CONTENT_BYTES // _SHORTEST_LINE))
     for number, line in enumerate(taken, first):
         yield f"{number}|" + line.removesuffix("\n").removesuffix("\r") + "\n"
 
@@ -92,7 +93,7 @@ def numbered_lines(lines: Lines, first: int, last: int) -> Iterator[str]:
 def page_of_lines(request: GitRequest, title: str, items: Iterable[str], first: int, last: int, total: int) -> Page:
     """`items` has one for each line from `first` on."""
     items = list(items)
-    text, cut = page(items, 0, PAGE_BYTES - _HEADING_BYTES)
+    text, cut = page(items, 0, CONTENT_BYTES - _HEADING_BYTES)
     count = cut or len(items)
-    heading, _ = page([f"{title}, lines {first}-{first + count - 1} of {total}:\n"], 0, PAGE_BYTES)
+    heading, _ = page([f"{title}, lines {first}-{first + count - 1} of {total}:\n"], 0, CONTENT_BYTES)
     return Page(heading + text, request.offset + count if first + count <= last else None)

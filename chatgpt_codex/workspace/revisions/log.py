@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from chatgpt_codex.limits import listed
+from chatgpt_codex.limits import CONTENT_BYTES, listed
 from chatgpt_codex.workspace.paging import Page, page
 from chatgpt_codex.workspace.patch.unified import quote
 from chatgpt_codex.workspace.revisions.request import GitRequest
-from chatgpt_codex.workspace.revisions.view import ID_DIGITS, PAGE_BYTES, Span, View, raw_entries
+from chatgpt_codex.workspace.revisions.view import ID_DIGITS, Span, View, raw_entries
 
 _PAGE_COMMITS = 50
 _LINE_CHARACTERS = 200
@@ -28,7 +28,7 @@ def log(view: View, request: GitRequest) -> Page:
     lines = commit_lines(view, span, request.path, request.offset, _PAGE_COMMITS + 1)
     if not lines:
         view.require_known(request.path, span.right)
-    text, cut = page(lines[:_PAGE_COMMITS], 0, PAGE_BYTES)
+    text, cut = page(lines[:_PAGE_COMMITS], 0, CONTENT_BYTES)
     shown = cut or _PAGE_COMMITS
     return Page(text or "No commits.\n", request.offset + shown if len(lines) > shown else None)
 
@@ -52,7 +52,7 @@ def branches(view: View, request: GitRequest) -> Page:
     )
     tags = view.run(*latest_first, f"--count={_LISTED_TAGS}", "--format=%(refname:lstrip=2)", "refs/tags")
     lines = [*local, *([f"Latest tags: {', '.join(tags.split())}\n"] if tags else []), *remote]
-    return page(lines or ["No branch has a commit yet.\n"], request.offset, PAGE_BYTES)
+    return page(lines or ["No branch has a commit yet.\n"], request.offset, CONTENT_BYTES)
 
 
 def _commit_line(view: View, record: str) -> str:
@@ -78,7 +78,7 @@ def _search(view: View, request: GitRequest, span: Span) -> Page:
             searched += len(batch)
             if len(found) > _PAGE_COMMITS:
                 break
-    text, cut = page((line for _, line in found[:_PAGE_COMMITS]), 0, PAGE_BYTES)
+    text, cut = page((line for _, line in found[:_PAGE_COMMITS]), 0, CONTENT_BYTES)
     if len(found) > (shown := cut or _PAGE_COMMITS):
         searched = commits.index(found[shown][0])
     more = searched < len(commits) or searched == _SEARCHED_COMMITS

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.limits import CONTENT_BYTES
 from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.fs.secrets import SecretRules
 from chatgpt_codex.workspace.fs.stat_key import stat_key
@@ -15,7 +16,7 @@ from chatgpt_codex.workspace.git.run import Git, ReadCommand
 from chatgpt_codex.workspace.paging import Page, page
 from chatgpt_codex.workspace.revisions import blame, diffs, files, log
 from chatgpt_codex.workspace.revisions.request import GitRequest
-from chatgpt_codex.workspace.revisions.view import PAGE_BYTES, View
+from chatgpt_codex.workspace.revisions.view import View
 from chatgpt_codex.workspace.status.git_state import GitStatus, git_state_text
 
 # In SHA-1 and SHA-256.
@@ -29,7 +30,7 @@ def _status(view: View, request: GitRequest) -> Page:
     status = GitStatus(view.paths.root)
     status.ask_all(view.run, view.repository, history=False, path=request.path)
     text = view.redact(git_state_text(status.state(view.repository, view.rules)))
-    return page(split_lines(text + "\n"), request.offset, PAGE_BYTES)
+    return page(split_lines(text + "\n"), request.offset, CONTENT_BYTES)
 
 
 def _show(view: View, request: GitRequest) -> Page:

@@ -17,13 +17,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeVar
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.limits import CONTENT_BYTES, listed
+from chatgpt_codex.limits import listed
 from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
 from chatgpt_codex.workspace.fs.secrets import SecretRules, is_git_data
 from chatgpt_codex.workspace.git.repository import Repository
 from chatgpt_codex.workspace.git.run import ReadCommand
 
-PAGE_BYTES = CONTENT_BYTES
 ID_DIGITS = 10
 T = TypeVar("T")
 R = TypeVar("R")
@@ -73,7 +72,7 @@ class View(NamedTuple):
     @property
     def prefix(self) -> str:
         """The workspace's path in the repository, with a slash. Empty at the top."""
-        return "".join(name + "/" for name in self.paths.root.relative_to(self.repository.top).parts)
+        return self.repository.prefix(self.paths.root)
 
     def pathspec(self, path: str) -> tuple[str, ...]:
         """The last arguments of a command, which confine it to `path` or else to the workspace."""

@@ -71,7 +71,7 @@ class GitStatus:
         self._key = key
         return self.state(repository, rules)
 
-    def ask_all(self, run: ReadCommand, repository: Repository, history: bool = True, path: str = "") -> None:
+    def ask_all(self, run: ReadCommand, repository: Repository, history: bool, path: str = "") -> None:
         heading, _, listed = run(*_STATUS, "--branch", "--untracked-files=normal", "--", path or ".").partition("\0")
         self._branch, self._upstream = _parse_heading(escape_invalid_bytes(heading))
         self._dirty = self._parse(repository, listed)
@@ -113,9 +113,8 @@ class GitStatus:
         self._dirty.update(self._parse(repository, listed))
 
     def _parse(self, repository: Repository, listed: str) -> dict[tuple[str, bool], str]:
-        prefix = "".join(name + "/" for name in self._root.relative_to(repository.top).parts)
-        entries = filter(None, listed.split("\0"))
-        return {(entry[3 + len(prefix) :], entry[0] == "?"): entry[:2] for entry in entries}
+        start, entries = len("XY " + repository.prefix(self._root)), filter(None, listed.split("\0"))
+        return {(entry[start:], entry[0] == "?"): entry[:2] for entry in entries}
 
 
 def git_state_text(git: GitState | None) -> str:

@@ -5,8 +5,8 @@ import io
 import random
 import unittest
 
-from chatgpt_codex.commands.network.addresses import kind_of
 from chatgpt_codex.commands.network.direct import dns_answer
+from chatgpt_codex.commands.network.host_filter import kind_of
 from chatgpt_codex.commands.network.request import MAX_HEAD_BYTES, ProxyError, read_body, read_request
 from chatgpt_codex.commands.network.servers import Server, from_lsof
 

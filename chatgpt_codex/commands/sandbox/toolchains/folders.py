@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from chatgpt_codex.commands.sandbox.access import Access, AccessRules, access_to, is_within
 from chatgpt_codex.commands.sandbox.toolchains.caches import PNPM, SharedCaches, locate_caches, readable_parts
+from chatgpt_codex.commands.sandbox.toolchains.link_tree import entries_in
 from chatgpt_codex.commands.sandbox.toolchains.manager_settings import leads_into, owner_path, writable_by_chats
 from chatgpt_codex.commands.sandbox.toolchains.settings_copies import CREDENTIAL, certificate_files, settings_copies
 from chatgpt_codex.state.home import State
@@ -96,7 +97,7 @@ def find_toolchains(state: State) -> Toolchains:
 def credentials_in(folder: str) -> Iterator[str]:
     """The secret files and folders at the top of `folder` and of its `etc`."""
     names = _secret_names()
-    for entry in (*_entries(folder), *_entries(os.path.join(folder, "etc"))):
+    for entry in (*entries_in(folder), *entries_in(os.path.join(folder, "etc"))):
         named = names.is_hidden(f"{os.path.basename(folder)}/{entry.name}", entry.is_dir(follow_symlinks=False))
         if not entry.is_symlink() and (named or _holds_credential(entry.path)):
             yield entry.path
@@ -129,7 +130,7 @@ def _find(state: State, roots: Sequence[str], writable: Sequence[str], _period: 
     for folder in folders:
         wanted += _installation(folder, homes)
         if not folder.startswith(("/usr/bin", "/usr/sbin", "/bin", "/sbin")):
-            links = {entry.path: os.path.realpath(entry.path) for entry in _entries(folder) if entry.is_symlink()}
+            links = {entry.path: os.path.realpath(entry.path) for entry in entries_in(folder) if entry.is_symlink()}
             wanted += (
                 path for link, real in links.items() if is_safe(link, real) for path in _behind(link, real, homes)
             )
@@ -206,18 +207,11 @@ def _holds_credential(path: str) -> bool:
 
 def _owner_only(folder: str, depth: int) -> Iterator[str]:
     """What this user can read and others cannot. For root that is every password and host key."""
-    for entry in _entries(folder):
+    for entry in entries_in(folder):
         with contextlib.suppress(OSError):
             info = entry.stat(follow_symlinks=False)
             if not info.st_mode & stat.S_IROTH:
-                filled = _entries(entry.path) if entry.is_dir() else info.st_size
+                filled = entries_in(entry.path) if entry.is_dir() else info.st_size
                 yield from [entry.path] if filled and os.access(entry.path, os.R_OK) else []
             elif stat.S_ISDIR(info.st_mode) and depth > 1:
                 yield from _owner_only(entry.path, depth - 1)
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []

@@ -64,7 +64,7 @@ def update_view(source: str, view: int, rules: ViewRules, end: float, above: str
     """
     if time.monotonic() > end:
         return
-    theirs, ours = _entries(source), _entries(view)
+    theirs, ours = ({entry.name: entry for entry in entries_in(folder)} for folder in (source, view))
     if rules.rewritten in theirs:
         rules = rules._replace(linked="", largest_copy=math.inf)
     for name in ours.keys() - theirs.keys():
@@ -106,9 +106,9 @@ def _copy(entry: os.DirEntry[str], view: int, largest: float) -> None:
     os.rename(draft, entry.name, src_dir_fd=view, dst_dir_fd=view)
 
 
-def _entries(folder: str | int) -> dict[str, os.DirEntry[str]]:
+def entries_in(folder: str | int) -> list[os.DirEntry[str]]:
+    """Empty if it cannot be read."""
     try:
-        with os.scandir(folder) as entries:
-            return {entry.name: entry for entry in entries}
+        return list(os.scandir(folder))
     except OSError:
-        return {}
+        return []

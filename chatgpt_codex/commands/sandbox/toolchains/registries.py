@@ -15,8 +15,8 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from chatgpt_codex.commands.sandbox.toolchains.download_hosts import Address, address_of, download_addresses
 from chatgpt_codex.commands.sandbox.toolchains.manager_settings import leads_into, owner_settings, writable_by_chats
 from chatgpt_codex.commands.sandbox.toolchains.package_managers import (
     MANAGERS,
@@ -28,9 +28,6 @@ from chatgpt_codex.commands.sandbox.toolchains.package_managers import (
 from chatgpt_codex.process import start_thread
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.programs import find_program, trusted_path
-
-if TYPE_CHECKING:
-    from chatgpt_codex.commands.sandbox.toolchains.download_hosts import Address
 
 _LONGEST_WAIT = 25
 _RETRY_SECONDS = 30
@@ -102,8 +99,6 @@ class _Survey:
             return address in self._addresses
 
     def _hear_manager(self, protocol: Protocol, ask: Callable[[], list[str]]) -> None:
-        from chatgpt_codex.commands.sandbox.toolchains.download_hosts import address_of
-
         urls: list[str] = []
         try:
             urls = ask()
@@ -125,8 +120,6 @@ class _Survey:
                 start_thread(self._hear_registry, registry, not due)
 
     def _hear_registry(self, registry: tuple[Protocol, str], awaited: bool) -> None:
-        from chatgpt_codex.commands.sandbox.toolchains.download_hosts import download_addresses
-
         try:
             for address in download_addresses(*registry, self._env):
                 with self._changed:
