@@ -92,7 +92,7 @@ class Caller:
             "list": ("list_files", {"pattern": "*.txt"}, "shared.txt"),
             "status": ("workspace_status", {}, "shared.txt"),
             "diff": ("show_changes", {"path": "shared.txt"}, "project"),
-            "card": ("show_work", {}, "http.server"),
+            "card": ("show_work", {}, "Running: "),
             "git": ("read_git", {"action": action, "path": "shared.txt", **revision}, GIT[action]),
             "document": ("read_file", {"path": document}, DOCUMENTS[document][1]),
             "wrong": ("read_file", {"path": 1}, "invalid_arguments"),
@@ -139,7 +139,7 @@ class Owner:
         view = VIEWS[self.counts["looks"] % len(VIEWS)]
         answer = http_client.request(self.overview, {"view": view}, self.headers, timeout=120)
         assert answer.status == 200 and b"http.server" in answer.body, (view, answer)
-        assert "db.test" in self.phone.text(self.case.bridge.url + "/approve")
+        assert "db.test" in self.phone.text(self.case.ask("host", "db.test")["approval_url"])
         assert http_client.request(self.dev_server, timeout=60).body == b"dev server"
         self.counts["looks"] += 1
 

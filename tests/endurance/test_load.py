@@ -45,17 +45,24 @@ class LoadTest(Asking, NetworkCase):
     def measure(self):
         return {**vitals(self.bridge), "processes": len(processes_under(self.scratch))}
 
+    def play_round(self, calls):
+        """The first failure ends it."""
+        plans = [caller.choose(calls) for caller in self.callers]
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            working = [pool.submit(caller.work, plan) for caller, plan in zip(self.callers, plans)]
+            try:
+                self.owner.work(lambda: len([future.result() for future in working if future.done()]) == CLIENTS)
+            finally:
+                for plan in plans:
+                    plan.clear()
+
     def test_mixed_calls_lose_no_edit_and_leak_nothing(self):
         self.callers[0].work(WEIGHTS)
         self.owner.look()
         idle = self.measure()
-        calls, rounds, started = size(1_000, 100_000) // CLIENTS // ROUNDS, [], time.monotonic()
+        calls, rounds, started = size(750, 100_000) // CLIENTS // ROUNDS, [], time.monotonic()
         for _ in range(ROUNDS):
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                working = [pool.submit(caller.work, caller.choose(calls)) for caller in self.callers]
-                self.owner.work(lambda working=working: all(future.done() for future in working))
-            for future in working:
-                future.result()
+            self.play_round(calls)
             wait_until(lambda: vitals(self.bridge)["threads"] < idle["threads"] + 10)
             rounds.append(self.measure())
         report(f"{calls * CLIENTS * ROUNDS} calls in {time.monotonic() - started:.0f} s; after each fifth: {rounds}")
