@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import locale
 import os
@@ -95,7 +96,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     own = words[: words.index("--")] if "--" in words else words
     settings, rest = early.parse_known_args(own)
     language = language_of(settings.lang or _locale())
+    # Imports make no garbage, and looking for it among them would cost a twentieth of the start.
+    gc.disable()
     parser = build_parser(language, rest[0] if rest else None)
+    gc.freeze()
+    gc.enable()
     # What follows `--` belongs to the wrapped Codex, untouched.
     wraps = own != words and rest[:1] == ["codex"]
     args = parser.parse_args((own if wraps else words) or ["--help"])

@@ -155,6 +155,8 @@ class Execution:
 
     def access(self) -> JobAccess:
         network = self._network
+        # Elsewhere, looking for servers starts a program.
+        network.published.refresh(at_once=sys.platform == "linux")
         network.refresh()
         hints = [*network.hints, *self._hints]
         held_back = [*_grants(hints), *self._rules.held_back, *self._secrets.held_back()]

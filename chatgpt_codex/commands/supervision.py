@@ -53,7 +53,7 @@ def supervised(
         with contextlib.ExitStack() as stack:
             if has_broker(state):
                 journal = stack.enter_context(watched(profile, stop))(journal)
-            writes = open_writes(has_broker(state))
+            writes = open_writes(has_broker(state), is_confined=False)
             writes.serve(rules, journal)
             stack.callback(writes.stop)
             yield writes

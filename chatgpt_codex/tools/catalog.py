@@ -33,9 +33,9 @@ def instructions_for(read_only: bool) -> str:
 
 
 def core_tools() -> list[Tool]:
-    from chatgpt_codex.tools import access, card, commands, edit, files, git, pages, read, search
+    from chatgpt_codex.tools import access, card, commands, edit, files, git, pages
 
-    return _declared_in(read, search, git, edit, commands, pages, access, card, files)
+    return _first_tools() + _declared_in(git, edit, commands, pages, access, card, files)
 
 
 def planner_tools() -> list[Tool]:
@@ -49,18 +49,20 @@ def all_tools() -> list[Tool]:
 
 
 @functools.cache
-def mcp_only_tools() -> list[Tool]:
-    return [tool for tool in core_tools() if not tool.is_action]
-
-
-@functools.cache
 def find_tool(name: str) -> Tool:
-    for group in (core_tools, planner_tools):
+    for group in (_first_tools, core_tools, planner_tools):
         for tool in group():
             if tool.name == name:
                 return tool
     hint = suggest(name, [tool.name for tool in all_tools()])
     raise BridgeError("unknown_tool", f"No tool is named `{name[:80]}`.{hint}")
+
+
+def _first_tools() -> list[Tool]:
+    """Those that a chat begins with."""
+    from chatgpt_codex.tools import read, search
+
+    return _declared_in(read, search)
 
 
 def _declared_in(*modules: object) -> list[Tool]:

@@ -82,25 +82,25 @@ class FolderEvents:
 
     def _compare(self, folder: str, since: float, known: set[str]) -> Iterator[Event]:
         if os.lstat(folder).st_ctime >= since:
-            for entry in list(os.scandir(folder)):
-                is_new = entry.stat(follow_symlinks=False).st_ctime >= since
-                if not entry.is_dir(follow_symlinks=False):
-                    yield from [(UNSEEN, entry.path)] * is_new
-                    yield from self._follow(entry.path) if is_new and entry.is_symlink() else ()
-                elif (is_new or entry.path not in known) and self._descends(folder, entry.name):
-                    yield from [] if entry.path in self._unwatched else self.add(entry.path)
+            for name, is_folder, is_link in _list(folder):
+                is_new = os.lstat(path := f"{folder}/{name}").st_ctime >= since
+                if is_new and not is_folder:
+                    yield UNSEEN, path
+                    yield from self._follow(path) if is_link else ()
+                elif is_folder and (is_new or path not in known) and self._descends(folder, name):
+                    yield from [] if path in self._unwatched else self.add(path)
 
     def _scan(self, top: str) -> Iterator[Event]:
         pending = [top]
         for folder in pending:
             with contextlib.suppress(OSError):
                 kind = self._watch(folder)
-                for entry in list(os.scandir(folder)):
-                    if not entry.is_dir(follow_symlinks=False):
-                        yield kind, entry.path
-                        yield from self._follow(entry.path) if entry.is_symlink() else ()
-                    elif self._descends(folder, entry.name):
-                        pending.append(entry.path)
+                for name, is_folder, is_link in _list(folder):
+                    if not is_folder:
+                        yield kind, f"{folder}/{name}"
+                        yield from self._follow(f"{folder}/{name}") if is_link else ()
+                    elif self._descends(folder, name):
+                        pending.append(f"{folder}/{name}")
 
     def _follow(self, link: str) -> Iterator[Event]:
         """Events for the files that are secret from now on, as `link` leads to them."""
@@ -139,3 +139,16 @@ class FolderEvents:
         if is_git_data(folder.removeprefix(self._root)):
             return name in ("modules", "worktrees") or not (own == ".git" or os.path.exists(f"{folder}/HEAD"))
         return name != "__pycache__" and (folder == self._root or own not in UNSEARCHED_FOLDERS)
+
+
+def _list(folder: str) -> list[tuple[str, bool, bool]]:
+    """Each name, and whether it is a folder or a link. A job may have just set the folder's access time."""
+    try:
+        descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOATIME)
+    except PermissionError:
+        # Only its owner may ask for that.
+        descriptor = os.open(folder, os.O_DIRECTORY)
+    try:
+        return [(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in os.scandir(descriptor)]
+    finally:
+        os.close(descriptor)

@@ -14,7 +14,6 @@ from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.redaction import Redactor
 
 if TYPE_CHECKING:
-    from chatgpt_codex.workspace.git.credentials import GitCredentials
     from chatgpt_codex.workspace.granted_values import GrantedValues
     from chatgpt_codex.workspace.history.history import History
     from chatgpt_codex.workspace.inventory.inventory import Inventory
@@ -63,12 +62,6 @@ class WorkspaceTools:
         return self._closing.enter_context(contextlib.closing(history))
 
     @lazy
-    def _credentials(self) -> GitCredentials:
-        from chatgpt_codex.workspace.git.credentials import GitCredentials
-
-        return GitCredentials(self.root)
-
-    @lazy
     def _granted(self) -> GrantedValues:
         from chatgpt_codex.workspace.granted_values import GrantedValues
 
@@ -77,9 +70,9 @@ class WorkspaceTools:
     def redactor(self, scan: bool = True) -> Redactor:
         """Without `scan` it is quick, and knows only the nested repositories that an earlier scan found."""
         if scan:
-            self._credentials.watch(self.inventory.protected().repositories)
+            self.paths.credentials.watch(self.inventory.protected().repositories)
             self._granted.find(self.inventory)
-        return Redactor(self._state.config.read().token, lambda: self._credentials.read() | self._granted.read())
+        return Redactor(self._state.config.read().token, lambda: self.paths.credentials.read() | self._granted.read())
 
     def require_folder(self) -> None:
         if not self.root.is_dir():

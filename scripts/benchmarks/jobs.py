@@ -16,6 +16,7 @@ from benchmarks.works import git
 RUNS = 3
 FILE = "copy0/README.rst"
 SED = "git grep -lz 'from django.db' -- '*.py' | xargs -0 sed -i 's/from django.db/from  django.db/'"
+INSTALL = "install -q --no-index --no-deps wheels/*.whl"
 LARGE_FILES, LARGE_BYTES = 8, 30 << 20
 TOOLS = ["pytest==8.4.2", "click==8.3.0"]
 
@@ -80,7 +81,10 @@ class Jobs:
         return self.both("cd click && PYTHONPATH=src python -m pytest -q --deselect tests/test_utils.py", "true")
 
     def pip(self):
-        return self.both("pip install -q --no-index --no-deps --target .venv/packages wheels/*.whl", "rm -rf .venv")
+        return self.both(f"pip --python .venv/bin/python {INSTALL}", "rm -rf .venv; python -m venv --without-pip .venv")
+
+    def pip_target(self):
+        return self.both(f"pip {INSTALL} --target .venv/packages", "rm -rf .venv")
 
     def npm(self):
         return self.both("cd web && npm ci --offline --ignore-scripts --cache .cache", "rm -rf web/node_modules")
@@ -92,7 +96,8 @@ ROWS = [
     ("Undoing that `sed`, ÷ `git checkout .`", Jobs.undo, 2),
     ("The slowest read by another chat during an edit that deletes 240 MB, ÷ that edit", Jobs.read_during_edit, 0.1),
     ("click's tests, ÷ bare", Jobs.tests, 1.05),
-    ("`pip install` of Django, ÷ bare", Jobs.pip, 1.25),
+    ("`pip install` of Django into a virtual environment, ÷ bare", Jobs.pip, 1.25),
+    ("The same with `--target`, which installs in the temp folder and then moves, ÷ bare", Jobs.pip_target, 1.25),
     ("`npm ci`, ÷ bare", Jobs.npm, 1.25),
 ]
 

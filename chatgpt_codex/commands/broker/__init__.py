@@ -19,9 +19,9 @@ def broker_works(trial: Callable[[], bool]) -> bool:
     return False
 
 
-def open_writes(brokered: bool) -> Writes:
+def open_writes(brokered: bool, is_confined: bool = True) -> Writes:
     if sys.platform == "linux" and brokered:
         from chatgpt_codex.commands.broker.broker import Broker
 
-        return Broker()
+        return Broker(is_confined)
     return DIRECT

@@ -38,7 +38,9 @@ _WRITING = threading.Lock()
 class Broker(Writes):
     """Until `serve`, and after `stop`, it lets every call go on."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_confined: bool = True) -> None:
+        """`is_confined` is false for a program that has a sandbox of its own."""
+        self._program = calls.program(is_confined)
         self._operations: Operations | None = None
 
     def start(self, spawn: Callable[[], _T]) -> _T:
@@ -48,7 +50,7 @@ class Broker(Writes):
 
         def under_filter() -> None:
             try:
-                listeners.put(SeccompListener(calls.program()))
+                listeners.put(SeccompListener(self._program))
                 results.append(spawn())
             except BaseException as error:  # noqa: BLE001 (it is raised again in the thread that waits)
                 listeners.put(None)

@@ -10,11 +10,13 @@ import errno
 import mmap
 import os
 import re
+import stat
 import struct
 import sys
 
 assert sys.platform == "linux"
 
+from chatgpt_codex.commands.broker.kernel import hold
 from chatgpt_codex.commands.broker.listener import StoppedCall
 
 AT_FDCWD = -100
@@ -76,6 +78,13 @@ class CallingThread:
         """The link under /proc to what a descriptor holds."""
         return f"{self._proc}/cwd" if descriptor == AT_FDCWD else f"{self._proc}/fd/{descriptor}"
 
+    def can_write(self, descriptor: int) -> bool:
+        """Whether a descriptor is open to write, which the mode of its link tells."""
+        try:
+            return descriptor >= 0 and bool(os.lstat(self.link_of(descriptor)).st_mode & stat.S_IWUSR)
+        except OSError:
+            return False
+
     def path_of(self, descriptor: int) -> str:
         """The present name of what a descriptor holds."""
         link = self.link_of(descriptor)
@@ -118,6 +127,20 @@ class CallingThread:
             else:
                 done = f"{done}/{name}"
         return done
+
+    def meets_link(self, path: str, follow: bool) -> bool:
+        """For an absolute path. It is much quicker than `resolve`."""
+        try:
+            root = os.open(f"{self._proc}/root", os.O_PATH)
+        except OSError:
+            raise LeftToKernel from None
+        try:
+            os.close(hold(path[1:], 0 if follow else os.O_NOFOLLOW, root))
+        except OSError as error:
+            return error.errno != errno.ENOENT
+        finally:
+            os.close(root)
+        return False
 
     def shares(self, folder: str) -> bool:
         """Whether it sees the same `folder`, as it does not while a sandbox is being built over that path."""

@@ -11,7 +11,7 @@ from collections.abc import Callable
 assert sys.platform == "linux"
 
 from chatgpt_codex.commands.backends import seccomp
-from chatgpt_codex.commands.broker.caller import AT_FDCWD, CallingThread
+from chatgpt_codex.commands.broker.caller import AT_FDCWD, CallingThread, LeftToKernel
 from chatgpt_codex.commands.broker.operations import Operations
 from chatgpt_codex.commands.broker.place import AT_EMPTY_PATH, AT_NO_FOLLOW, AT_REMOVE_FOLDER, PathArgument
 from chatgpt_codex.commands.broker.staging import staged_descriptor
@@ -40,12 +40,15 @@ def _link(address: int) -> PathArgument:
     return PathArgument(AT_FDCWD, address, AT_NO_FOLLOW)
 
 
-def _held(descriptor: int) -> PathArgument:
-    return PathArgument(_int(descriptor), 0, AT_EMPTY_PATH)
+def _held(caller: CallingThread, descriptor: int) -> PathArgument:
+    """One that is open to write came from the broker or needs none, so its file is checked, saved and writable."""
+    if caller.can_write(descriptor := _int(descriptor)):
+        raise LeftToKernel
+    return PathArgument(descriptor, 0, AT_EMPTY_PATH)
 
 
-def _at_or_held(folder: int, address: int, flags: int = 0) -> PathArgument:
-    return _at(folder, address, flags) if address else _held(folder)
+def _at_or_held(caller: CallingThread, folder: int, address: int, flags: int = 0) -> PathArgument:
+    return _at(folder, address, flags) if address else _held(caller, folder)
 
 
 # Each call's number on x86-64, and on the newer architectures, which lack the oldest calls.
@@ -71,23 +74,23 @@ _CALLS: dict[str, tuple[int, int | None, Handler]] = {
     "renameat": (264, 38, lambda do, c, a: do.rename(c, _at(a[0], a[1]), _at(a[2], a[3]), 0)),
     "renameat2": (316, 276, lambda do, c, a: do.rename(c, _at(a[0], a[1]), _at(a[2], a[3]), _int(a[4]))),
     "chmod": (90, None, lambda do, c, a: do.chmod(c, _path(a[0]), a[1])),
-    "fchmod": (91, 52, lambda do, c, a: do.chmod(c, _held(a[0]), a[1])),
+    "fchmod": (91, 52, lambda do, c, a: do.chmod(c, _held(c, a[0]), a[1])),
     "fchmodat": (268, 53, lambda do, c, a: do.chmod(c, _at(a[0], a[1]), a[2])),
     "fchmodat2": (452, 452, lambda do, c, a: do.chmod(c, _at(a[0], a[1], a[3]), a[2])),
     "chown": (92, None, lambda do, c, a: do.chown(c, _path(a[0]), a[1], a[2])),
     "lchown": (94, None, lambda do, c, a: do.chown(c, _link(a[0]), a[1], a[2])),
-    "fchown": (93, 55, lambda do, c, a: do.chown(c, _held(a[0]), a[1], a[2])),
+    "fchown": (93, 55, lambda do, c, a: do.chown(c, _held(c, a[0]), a[1], a[2])),
     "fchownat": (260, 54, lambda do, c, a: do.chown(c, _at(a[0], a[1], a[4]), a[2], a[3])),
     "utime": (132, None, lambda do, c, a: do.set_times(c, _path(a[0]), a[1], _WHOLE_SECONDS)),
     "utimes": (235, None, lambda do, c, a: do.set_times(c, _path(a[0]), a[1], _MICROSECONDS)),
-    "futimesat": (261, None, lambda do, c, a: do.set_times(c, _at_or_held(a[0], a[1]), a[2], _MICROSECONDS)),
-    "utimensat": (280, 88, lambda do, c, a: do.set_times(c, _at_or_held(a[0], a[1], a[3]), a[2], _NANOSECONDS)),
+    "futimesat": (261, None, lambda do, c, a: do.set_times(c, _at_or_held(c, a[0], a[1]), a[2], _MICROSECONDS)),
+    "utimensat": (280, 88, lambda do, c, a: do.set_times(c, _at_or_held(c, a[0], a[1], a[3]), a[2], _NANOSECONDS)),
     "setxattr": (188, 5, lambda do, c, a: do.set_attribute(c, _path(a[0]), a[1], a[2], a[3], _int(a[4]))),
     "lsetxattr": (189, 6, lambda do, c, a: do.set_attribute(c, _link(a[0]), a[1], a[2], a[3], _int(a[4]))),
-    "fsetxattr": (190, 7, lambda do, c, a: do.set_attribute(c, _held(a[0]), a[1], a[2], a[3], _int(a[4]))),
+    "fsetxattr": (190, 7, lambda do, c, a: do.set_attribute(c, _held(c, a[0]), a[1], a[2], a[3], _int(a[4]))),
     "removexattr": (197, 14, lambda do, c, a: do.remove_attribute(c, _path(a[0]), a[1])),
     "lremovexattr": (198, 15, lambda do, c, a: do.remove_attribute(c, _link(a[0]), a[1])),
-    "fremovexattr": (199, 16, lambda do, c, a: do.remove_attribute(c, _held(a[0]), a[1])),
+    "fremovexattr": (199, 16, lambda do, c, a: do.remove_attribute(c, _held(c, a[0]), a[1])),
     "access": (21, None, lambda do, c, a: do.access(c, _path(a[0]), a[1])),
     "faccessat": (269, 48, lambda do, c, a: do.access(c, _at(a[0], a[1]), a[2])),
     "faccessat2": (439, 439, lambda do, c, a: do.access(c, _at(a[0], a[1], a[3]), a[2])),
@@ -112,7 +115,8 @@ def handlers() -> dict[int, Handler]:
 
 
 @functools.cache
-def program() -> bytes:
+def program(is_confined: bool) -> bytes:
+    """The bridge's own sandbox refuses `openat2`. Stopping that call too would only slow bubblewrap, which uses it."""
     stop, allow = [seccomp.answer(seccomp.NOTIFY)], seccomp.answer(seccomp.ALLOW)
     rules = {number: [seccomp.answer(seccomp.MISSING)] for number in _MISSING}
     for name, number in _numbers().items():
@@ -121,7 +125,7 @@ def program() -> bytes:
             rules[number] = [seccomp.argument(index), *seccomp.when(bits, stop, seccomp.IF_ANY_BIT), allow]
         elif name in _ONLY_ON_STAGED:
             rules[number] = [seccomp.argument(0), *seccomp.when(staged_descriptor(), stop), allow]
-        else:
+        elif not (is_confined and name == "openat2"):
             rules[number] = stop
     return seccomp.assemble(rules)
 

@@ -13,7 +13,7 @@ from chatgpt_codex.commands.backends.seccomp import call_number
 
 _SYSTEM_CALL = ctypes.CDLL(None, use_errno=True).syscall
 _NO_LINKS = 0x04
-_HOLD_FOLDER = struct.pack("3Q", os.O_PATH | os.O_DIRECTORY | os.O_CLOEXEC, 0, _NO_LINKS)
+_HOW = struct.Struct("3Q")
 _CAPABILITY_HEADER, _FILE_OWNER_CAPABILITIES = struct.pack("Ii", 0x20080522, 0), 1 << 1 | 1 << 3
 
 
@@ -24,9 +24,10 @@ def system_call(name: str, *arguments: int | bytes | None) -> int:
     return result
 
 
-def hold_folder(path: str) -> int:
-    """A descriptor for the folder at an absolute path, reached through no link."""
-    return system_call("openat2", -1, os.fsencode(path), _HOLD_FOLDER, len(_HOLD_FOLDER))
+def hold(path: str, flags: int, folder: int = -1) -> int:
+    """A descriptor that names what is at `path`. A link on the way is an `ELOOP`."""
+    how = _HOW.pack(flags | os.O_PATH | os.O_CLOEXEC, 0, _NO_LINKS)
+    return system_call("openat2", folder, os.fsencode(path), how, _HOW.size)
 
 
 def drop_capabilities() -> None:

@@ -86,7 +86,7 @@ class Operations:
                 caller.call.give(descriptor, flags, answer=True)
 
     def open_with_options(self, caller: CallingThread, target: PathArgument, address: int) -> None:
-        """bubblewrap needs `openat2` to read. A program that would write with it is told to use `openat`."""
+        """Codex's bubblewrap needs `openat2` to read. A program that would write with it is told to use `openat`."""
         if not int.from_bytes(caller.data(address, 8), sys.byteorder) & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
             raise LeftToKernel
         self._finder.named(caller, target.folder, caller.text(target.address), follow=True)

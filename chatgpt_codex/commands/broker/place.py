@@ -17,7 +17,7 @@ from typing import BinaryIO, NamedTuple
 assert sys.platform == "linux"
 
 from chatgpt_codex.commands.broker.caller import CallingThread, LeftToKernel
-from chatgpt_codex.commands.broker.kernel import hold_folder
+from chatgpt_codex.commands.broker.kernel import hold
 from chatgpt_codex.commands.sandbox.write_rules import WriteRules
 
 AT_NO_FOLLOW, AT_REMOVE_FOLDER, AT_FOLLOW, AT_EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
@@ -41,7 +41,7 @@ class Place:
         self.spelt = self.name + "/" * slash
         """As the caller ended it. Only for calls that never follow a link there."""
         self._held = held
-        self.folder = hold_folder(self.above or "/")
+        self.folder = hold(self.above or "/", os.O_DIRECTORY)
         held.append(self.folder)
         self.look()
 
@@ -132,7 +132,7 @@ class Finder:
 
     def named(self, caller: CallingThread, folder: int, text: str, follow: bool) -> Place:
         path, slash = caller.absolute(folder, text).replace("/./", "/").rstrip("/"), text.endswith("/")
-        place = self._if_plain(path, slash)
+        place = self._if_plain(caller, path, slash, follow)
         if place is None or (follow and stat.S_ISLNK(place.mode)):
             place = self.at(caller.resolve(path, follow), slash)
         if text[0] != "/" and (top := self._rules.top_of(place.path)) not in self._shared:
@@ -150,14 +150,16 @@ class Finder:
         self._rules.check_visible(path)
         return Place(path, self._held, slash)
 
-    def _if_plain(self, path: str, slash: bool) -> Place | None:
+    def _if_plain(self, caller: CallingThread, path: str, slash: bool, follow: bool) -> Place | None:
         """Most paths hold no links or dots, and need no resolving."""
         if "//" in path or "/./" in f"{path}/" or "/../" in f"{path}/":
             return None
         try:
             return self.at(path, slash)
         except LeftToKernel:
-            return None
+            if caller.meets_link(path, follow):
+                return None
+            raise
         except OSError as error:
             if error.errno != errno.ELOOP:
                 raise

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import sys
 import threading
 import time
 
 from chatgpt_codex.commands.network.forwarding import Connection, PortListener
 from chatgpt_codex.commands.network.localhost import LOOPBACK, OWNERS, Localhost
-from chatgpt_codex.commands.network.servers import Server, find_servers, started_by
+from chatgpt_codex.commands.network.servers import Server, count_sockets, find_servers, started_by
 
 MAX_PUBLISHED = 16
-# Elsewhere, looking starts a program.
-_LOOK_SECONDS = 0 if sys.platform == "linux" else 3
+_LOOK_SECONDS = 3
+"""How long the servers are taken to be the same, while the number of sockets is."""
 
 
 class PublishedPorts:
@@ -28,6 +27,7 @@ class PublishedPorts:
         self._own: set[Server] = set()
         self._listeners: dict[int, PortListener] = {}
         self._next_look = 0.0
+        self._counts: list[str] = []
         self._closed = False
         self.pid = 0
         """The job's first process, once it has started."""
@@ -38,9 +38,12 @@ class PublishedPorts:
 
     def refresh(self, at_once: bool = False) -> None:
         with self._lock:
-            if self._closed or not self.pid or (time.monotonic() < self._next_look and not at_once):
+            if self._closed or not self.pid:
                 return
-            self._next_look = time.monotonic() + _LOOK_SECONDS
+            counts = count_sockets(self._localhost)
+            if counts == self._counts and time.monotonic() < self._next_look and not at_once:
+                return
+            self._counts, self._next_look = counts, time.monotonic() + _LOOK_SECONDS
             servers = find_servers(self._localhost)
             self._own = started_by(self.pid, servers) if servers - self._seen else self._own & servers
             self._seen = servers

@@ -36,6 +36,13 @@ def find_servers(localhost: Localhost) -> set[Server]:
     return set()
 
 
+def count_sockets(localhost: Localhost) -> list[str]:
+    """How many TCP sockets are open. Linux tells that much more quickly than which; elsewhere it is unknown."""
+    return re.findall(
+        r"TCP6?: inuse \d+", _read(f"{localhost.tables}/sockstat") + _read(f"{localhost.tables}/sockstat6")
+    )
+
+
 def from_lsof(listing: str) -> Iterator[Server]:
     group = 0
     for line in listing.splitlines():

@@ -31,7 +31,7 @@ _HARMLESS_LINE = re.compile(
 
 def is_git_config(path: str, root: str = "") -> bool:
     """Whether it is a config in a `.git` below `root` or in a bare repository, or the draft that git renames to one."""
-    folder, name = os.path.split(path)
+    folder, _, name = path.rpartition(os.sep)
     return name.removesuffix(".lock") in GIT_CONFIGS and (
         is_git_data(path.removeprefix(root)) or os.path.isfile(f"{folder}/HEAD")
     )

@@ -20,7 +20,7 @@ def isolated_profile(state: State, folder: Path) -> SandboxProfile:
     toolchains, folder = find_toolchains(state), folder.resolve()
     root, scratch = folder / "root", PrivateFolders(folder / "home", folder / "tmp", folder / "given")
     rules = dict.fromkeys(toolchains.readable.values(), Access.READ)
-    private = [*state.config.read().workspaces.values(), *map(str, state.private_paths)]
+    private = list(map(str, (*state.config.read().folders, *state.private_paths)))
     closed = [*toolchains.hidden, *map(os.path.realpath, private)]
     rules.update({path: Access.NONE for path in closed if access_to(rules, path) is not Access.NONE})
     for path in (root, *scratch):

@@ -205,7 +205,7 @@ def _surroundings(state: State, root: Path, allowed: Allowed, toolchains: Toolch
     opened = {path: access for path, access in opened.items() if os.path.exists(path)}
     rules = {path: Access.READ for path in toolchains.readable.values() if access_to(opened, path) is Access.NONE}
     rules.update(opened)
-    others = map(os.path.realpath, state.config.read().workspaces.values())
+    others = map(str, state.config.read().folders)
     for path in (*toolchains.hidden, *others, *(found for folder in opened for found in credentials_in(folder))):
         if path not in opened and access_to(rules, path) is not Access.NONE:
             rules[path] = Access.NONE

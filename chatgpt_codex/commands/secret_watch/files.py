@@ -109,10 +109,10 @@ class SecretFileStates:
 
     def _find_secret_name(self, path: str) -> bool:
         name = path.removeprefix(self._prefix)
-        return name != path and any(
-            rules.has_secret_name(name) and not (rules.is_private(name) or rules.is_package_file(name))
-            for rules in self.rules.values()
-        )
+        for rules in self.rules.values() if name != path else ():
+            if rules.has_secret_name(name) and not (rules.is_private(name) or rules.is_package_file(name)):
+                return True
+        return False
 
     def _if_secret(self, path: str) -> FileState | None:
         return self.state(path) if path in self.existing else None

@@ -31,7 +31,7 @@ from chatgpt_codex.workspace.git import SMALL_BYTES
 _KEPT_MONITORS = 8
 _WAKE_MILLISECONDS = 50
 _BATCH_SECONDS, _BUSY_BATCH_SECONDS = 0.001, 0.01
-_FEW_EVENTS = 12
+_FEW_EVENTS = 6
 _IN_FLIGHT_SECONDS = 0.01
 """How long an `open` that found the file just before its cover may take to finish."""
 _RENAME_SECONDS = 0.1
@@ -63,6 +63,8 @@ class Monitor:
         self._held: dict[str, int] = {}
         """The saved files that were opened here. Closing one before it is covered would look like a reader."""
         self._has_thread = False
+        self._event_count = 0
+        """Since the thread last woke."""
 
     def add(self, job: WatchedJob) -> None:
         profile = job.profile
@@ -166,7 +168,8 @@ class Monitor:
 
     def opened(self, path: str, flags: int) -> None:
         """A job is about to get a descriptor from the broker."""
-        if not flags & os.O_RDWR and not self.is_secret(path):
+        may_read = flags & os.O_RDWR and not flags & os.O_EXCL
+        if not may_read and not self.is_secret(path):
             return
         with self._lock:
             if flags & os.O_RDWR:
@@ -194,20 +197,19 @@ class Monitor:
                 if events is not self._events:
                     start_thread(self._run, self._events)
                     return
-                is_busy = self._drain(thorough=False) > _FEW_EVENTS
                 self.catch_up(thorough=False)
+                is_busy, self._event_count = self._event_count > _FEW_EVENTS, 0
             # Waking for each event of a busy job would slow its broker.
             time.sleep(_BUSY_BATCH_SECONDS if is_busy else _BATCH_SECONDS)
 
-    def _drain(self, announced: Mapping[str, int] = {}, thorough: bool = True) -> int:
-        """Gives the number of events."""
+    def _drain(self, announced: Mapping[str, int] = {}, thorough: bool = True) -> None:
         since = self._events.drained_at
         if events := self._events.drain(thorough):
             copies = [(mask, path) for mask, path in events if path.startswith(self._given)]
             for job in self.jobs if copies else ():
                 job.opened_copies.update(path for mask, path in copies if mask & OPEN)
             self._files.apply([e for e in events if not e[1].startswith(self._given)], since, announced)
-        return len(events)
+            self._event_count += len(events)
 
     def _is_jobs(self, path: str) -> bool:
         return any(path in job.written for job in self.jobs)

@@ -145,11 +145,11 @@ class SecretRules:
 
     def has_secret_name(self, relative: str, folder: bool = False) -> bool:
         """Whether it is hidden whatever it holds."""
-        if self.is_private(relative):
-            return True
         path = fold(relative)
-        linked = self.links.other_names(path) if self.links and self.links.known and not self._opened(path) else ()
-        return any(self._names_secret(name, folder) for name in (path, *linked))
+        linked = self.links.other_names(path) if self.links and self.links.known else ()
+        if linked and not self._opened(path) and any(self._names_secret(name, folder) for name in linked):
+            return True
+        return self.is_private(relative) or self._names_secret(path, folder)
 
     def is_package_file(self, relative: str) -> bool:
         """Whether it is an installed package's own, such as a test key, and so not kept from commands."""
@@ -160,7 +160,7 @@ class SecretRules:
             below = path.removeprefix(prefix)
             if below != path and rules._hidden(below) and not rules._opened(below):
                 return True
-        return (_is_secret(path, folder) or self._hidden(path)) and not self._opened(path)
+        return (_is_secret(path, folder) or (self._hides_by_path and self._hidden(path))) and not self._opened(path)
 
     def hidden_among(self, prefix: str, names: Collection[str]) -> set[str]:
         """Which of the files in one folder are hidden. `prefix` is empty or ends with a slash."""
@@ -179,7 +179,7 @@ class SecretRules:
 
 def _is_secret(path: str, folder: bool) -> bool:
     above, _, name = f"/{path}".rpartition("/")
-    if any(_is_secret_folder(part) for part in path.split("/") if part.startswith(".")):
+    if "/." in f"/{path}" and any(_is_secret_folder(part) for part in path.split("/") if part.startswith(".")):
         return True
     if folder:
         return False
