@@ -213,7 +213,11 @@ class Operations:
             raise OSError(errno.EINVAL if old.info else errno.ENOENT, "")
         if new.info and flags & _NO_REPLACE:
             raise OSError(errno.EEXIST, "")
-        if not flags and stat.S_ISREG(old.mode) and self._rules.is_git_config(new.path):
+        if (
+            not flags
+            and stat.S_ISREG(old.mode)
+            and (self._rules.is_git_config(new.path) or self._rules.is_git_steps(new.path))
+        ):
             self._staging.replace(caller, old, new)
         else:
             moves = self._moves(caller, old, new)
@@ -228,7 +232,9 @@ class Operations:
     def _is_staged(self, caller: CallingThread, place: Place, flags: int) -> bool:
         if flags & os.O_EXCL and self._rules.is_git_config(place.path):
             return caller.is_git() or caller.is_copier()
-        return self._rules.is_staged(place.path) and bool(flags & os.O_TRUNC or not place.info) and caller.is_git()
+        if not (self._rules.is_staged(place.path) and (flags & os.O_TRUNC or not place.info)):
+            return False
+        return caller.is_git() or (self._rules.is_git_steps(place.path) and caller.is_copier())
 
     def _moves(self, caller: CallingThread, old: Place, new: Place) -> list[tuple[str, str]]:
         moves = []

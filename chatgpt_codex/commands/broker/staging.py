@@ -1,4 +1,4 @@
-"""Files that a command may write only with certain content: git's config and pointers, and tracked tool settings.
+"""Files that a command may write only with certain content: git's config, pointers and steps, and tool settings.
 
 The command never holds the real file. What it wrote elsewhere is checked, and a fresh copy is put in place.
 """
@@ -17,6 +17,7 @@ assert sys.platform == "linux"
 from chatgpt_codex.commands.broker.caller import CallingThread
 from chatgpt_codex.commands.broker.place import Finder, Place
 from chatgpt_codex.commands.sandbox.git_settings import GIT_CONFIGS
+from chatgpt_codex.commands.sandbox.git_steps import with_guards
 from chatgpt_codex.commands.sandbox.submodules import without_new_work_tree
 from chatgpt_codex.commands.sandbox.write_rules import MAX_CHECKED_BYTES, WriteRules
 from chatgpt_codex.workspace.git import with_credentials
@@ -84,6 +85,8 @@ class Staging:
         old = place.read(MAX_CHECKED_BYTES) if stat.S_ISREG(place.mode) and not is_new else b""
         if self._rules.is_git_config(place.path):
             data = without_new_work_tree(place.path, old, with_credentials(old, data))
+        elif self._rules.is_git_steps(place.path):
+            data = with_guards(old, data)
         self._rules.check_content(place.path, old, data)
         with self._journal.rewriting(place.path, caller):
             place.put(lambda file: file.write(data), mode)

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from chatgpt_codex.commands.sandbox.git_steps import IN_SANDBOX
 from chatgpt_codex.commands.sandbox.node_preload import node_options
 from chatgpt_codex.commands.sandbox.profile import SandboxProfile
 from chatgpt_codex.commands.sandbox.toolchains.caches import cache_variables, own_caches, update_views
@@ -73,7 +74,7 @@ def command_environment(
 
 def _private_variables(profile: SandboxProfile, folders: Sequence[str], command: str, mounts: bool) -> dict[str, str]:
     home, temp, caches = profile.scratch.home, profile.scratch.temp, profile.caches
-    env = {**temp_variables(str(temp)), "HOME": str(home), "GIT_CONFIG_GLOBAL": profile.git_config}
+    env = {**temp_variables(str(temp)), "HOME": str(home), "GIT_CONFIG_GLOBAL": profile.git_config, IN_SANDBOX: "1"}
     env.update(own_caches(home))
     if _WINDOWS:
         # There the managers find the owner's profile folder, which is readable, whatever HOME says.

@@ -18,6 +18,7 @@ from typing import NamedTuple, NoReturn
 
 from chatgpt_codex.commands.sandbox.access import Access, is_within, parents
 from chatgpt_codex.commands.sandbox.git_settings import GIT_CONFIGS
+from chatgpt_codex.commands.sandbox.git_steps import names_program
 from chatgpt_codex.commands.sandbox.profile import SandboxProfile, secret_option
 from chatgpt_codex.commands.sandbox.protected import remember_secrets
 from chatgpt_codex.commands.sandbox.stand_ins import withheld_folder
@@ -97,9 +98,12 @@ class WriteRules:
     def is_git_config(self, path: str) -> bool:
         return self._kind(path, stat.S_IFREG) is SettingKind.GIT_CONFIG
 
+    def is_git_steps(self, path: str) -> bool:
+        return self._kind(path, stat.S_IFREG) is SettingKind.GIT_STEPS
+
     def is_staged(self, path: str) -> bool:
         """Whether git may write it, if the content passes `check_content`."""
-        return self._kind(path, stat.S_IFREG) in (SettingKind.TOOL, SettingKind.GIT_POINTER)
+        return self._kind(path, stat.S_IFREG) in (SettingKind.TOOL, SettingKind.GIT_POINTER, SettingKind.GIT_STEPS)
 
     def is_shared(self, path: str, info: os.stat_result) -> bool:
         """Whether it is a hard link into a store, as a package or one of git's objects may be."""
@@ -148,7 +152,9 @@ class WriteRules:
         """For a change of mode, owner, times or attributes. `git init` tries the config's mode."""
         self._check_existing(path, info)
         setting = self._kind(path, info.st_mode)
-        if setting not in (SettingKind.NONE, SettingKind.GIT_CONFIG) and not stat.S_ISDIR(info.st_mode):
+        if setting not in (SettingKind.NONE, SettingKind.GIT_CONFIG, SettingKind.GIT_STEPS) and not stat.S_ISDIR(
+            info.st_mode
+        ):
             self._refuse_setting(path, setting)
 
     def check_remove(self, path: str, info: os.stat_result, is_git: Callable[[], bool]) -> None:
@@ -217,6 +223,9 @@ class WriteRules:
             elif setting is SettingKind.GIT_POINTER:
                 if not self._points_inside(path, os.fsdecode(new)):
                     self._refuse(path, "would point git to settings that no rule guards")
+            elif setting is SettingKind.GIT_STEPS:
+                if names_program(fold(os.path.basename(path)), new):
+                    self._refuse(path, "would make git run a merge strategy that is not its own")
             elif keys := refused_keys(old, new, self._profile.root):
                 named = listed(keys, spell="`{}`".format)
                 self._refuse(
@@ -346,6 +355,8 @@ class WriteRules:
     def _refuse_setting(self, path: str, setting: SettingKind) -> NoReturn:
         if setting is SettingKind.GIT_CONFIG:
             self._refuse(path, "is written only through `git config`, which lets each key be checked")
+        if setting is SettingKind.GIT_STEPS:
+            self._refuse(path, "is checked before it is written, so change it with `sed -i` or `cp`")
         self._refuse(path, _RUNS_CODE, "--allow tool-settings" if setting is SettingKind.TOOL else "--allow unconfined")
 
     def _refuse(self, path: str, problem: str, option: str = "") -> NoReturn:

@@ -19,6 +19,8 @@ class SettingKind(enum.Enum):
     GIT_CONFIG = enum.auto()
     GIT_POINTER = enum.auto()
     """It leads git to another folder's settings."""
+    GIT_STEPS = enum.auto()
+    """What is left of a rebase or cherry-pick, which may name a program."""
     GIT_HOOK = enum.auto()
     """A hook, or anything else of git's that no content makes harmless."""
 
@@ -30,7 +32,9 @@ _GIT_FILES = {
     "hooks": SettingKind.GIT_HOOK,
     "alternates": SettingKind.GIT_HOOK,
 }
-_TELLING_NAMES = frozenset((".git", "head", *_SETTING_FOLDERS, *_GIT_FILES))
+_STEPS = (["rebase-merge", "git-rebase-todo"], ["rebase-merge", "strategy"], ["sequencer", "opts"])
+_GIT_FOLDERS = frozenset(("hooks", *(folder for folder, _ in _STEPS)))
+_TELLING_NAMES = frozenset((".git", "head", *_GIT_FOLDERS, *_SETTING_FOLDERS, *_GIT_FILES))
 
 
 def may_be_setting(relative: str) -> bool:
@@ -53,7 +57,7 @@ def setting_kind(relative: str, mode: int, path: str | None = None) -> SettingKi
     if is_tool_setting("/".join(own)) or (stat.S_ISLNK(mode) and own == names and names[-1] in _SETTING_FOLDERS):
         return SettingKind.TOOL
     for count in range(1, len(names) + 1):
-        kind = _git_kind(names[-count:], mode) if count == 1 or names[-count] == "hooks" else SettingKind.NONE
+        kind = _git_kind(names[-count:], mode) if count == 1 or names[-count] in _GIT_FOLDERS else SettingKind.NONE
         if path and kind is not SettingKind.NONE and _is_head(path.rsplit("/", count)[0] + "/HEAD"):
             return kind
     return SettingKind.NONE
@@ -77,5 +81,5 @@ def _git_kind(names: list[str], mode: int) -> SettingKind:
         return SettingKind.NONE
     if "hooks" in names[:-1] and not names[-1].endswith(".sample"):
         return SettingKind.GIT_HOOK
-    kind = _GIT_FILES.get(names[-1], SettingKind.NONE)
+    kind = SettingKind.GIT_STEPS if names[-2:] in _STEPS else _GIT_FILES.get(names[-1], SettingKind.NONE)
     return kind if kind is SettingKind.NONE or stat.S_ISREG(mode) else SettingKind.GIT_HOOK

@@ -140,6 +140,30 @@ class CornerCases(BrokerCase):
         )
         self.assertEqual((result["exit_code"], result.get("changed_files", [])), (0, []), result)
 
+    def test_a_rebase_that_the_owner_continues_runs_nothing_of_the_chats(self):
+        for content in "123":
+            self.write({"a.txt": content})
+            self.commit(content)
+        todo = ".git/rebase-merge/git-rebase-todo"
+        self.output("git rebase -q -x 'echo x >> .git/inside' HEAD~2 2>&1")
+        self.assertEqual(self.read(".git/inside"), b"x\nx\n")
+        self.output("GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -qi -s ort -x 'touch ran' HEAD~2 2>&1")
+        self.output(f"(cat {todo}; echo ' x touch ran') > $TMPDIR/t; cp $TMPDIR/t {todo}")
+        self.assert_all_fail(
+            f"echo 'exec touch ran' >> {todo}",
+            f"ln {todo} alias",
+            "echo x/../evil > .git/s; trap 'rm .git/s' EXIT; mv .git/s .git/rebase-merge/strategy",
+            "mkdir .git/sequencer; git config -f .git/sequencer/opts options.strategy x/../evil",
+        )
+        self.output("git config -f .git/sequencer/opts options.strategy ort; rm -r .git/sequencer")
+        said = ""
+        for _ in range(4):
+            said += subprocess.run(
+                ["git", "rebase", "--continue"], cwd=self.project, capture_output=True
+            ).stderr.decode()
+        self.assertIn("runs only in the sandbox", said)
+        self.assertEqual([(self.project / name).exists() for name in ("ran", todo)], [False, False])
+
     def test_a_submodule_cannot_be_pointed_at_a_folder_that_later_becomes_a_link(self):
         git(self.project, "init", "-q", "source")
         self.write({"source/a.txt": "a"})
