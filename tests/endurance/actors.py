@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import re
+import threading
 import time
 
 from chatgpt_codex import http_client
@@ -13,8 +14,8 @@ from workspace.documents.test_office import DOCUMENT, SLIDES, WORKBOOK
 from workspace.documents.test_pdf import pdf
 
 WEIGHTS = {"read": 160, "search": 52, "list": 36, "status": 6, "diff": 3, "card": 3, "git": 8, "document": 8}
-WEIGHTS |= {"patch": 44, "notebook": 8, "write": 18, "command": 5, "undo": 3, "wrong": 36}
-WEIGHTS |= {"ask": 6, "proxy": 2, "refused": 1, "localhost": 1}
+WEIGHTS |= {"patch": 44, "notebook": 8, "write": 18, "command": 3, "undo": 2, "wrong": 40}
+WEIGHTS |= {"ask": 6, "proxy": 1, "refused": 1, "localhost": 1}
 DOCUMENTS = {
     "a.docx": (DOCUMENT, "# Terms"),
     "a.xlsx": (WORKBOOK, "# Sheet: Costs"),
@@ -22,6 +23,8 @@ DOCUMENTS = {
     "a.pdf": (pdf("Hello"), "# Page 1"),
 }
 GIT = {"status": "shared.txt", "diff": "+caller 0 ", "log": "start", "blame": "caller 0 ", "show": "caller 0 "}
+# Commands run at a low priority. On a busy machine, every caller would soon be waiting for one.
+COMMANDS = threading.Semaphore(6)
 VIEWS = ("home", "changes", "runs", "commands", "calls", "access")
 
 
@@ -49,7 +52,8 @@ class Caller:
             for wanted in kinds:
                 kind = "command" if wanted == "undo" and not self.undoable else wanted
                 tool, arguments, expected = self.plan(kind)
-                answer = self.send(connection, tool, arguments)
+                with COMMANDS if tool == "exec_command" else contextlib.nullcontext():
+                    answer = self.send(connection, tool, arguments)
                 assert answer.status < 500 and has_failed(answer) == (kind == "wrong"), (kind, arguments, answer)
                 assert expected.encode() in answer.body, (kind, expected, answer)
                 if kind == "command":
