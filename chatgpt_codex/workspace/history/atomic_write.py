@@ -95,10 +95,10 @@ class AtomicWrite:
             for change in reversed(self._changes):
                 if _clears(change):
                     _remove(cursor, change)
-        with self._cursor() as cursor:
+        with self._cursor() as cursor, self._cursor() as homes:
             for change in self._changes:
-                if change.after is not None:
-                    self._install(cursor, change._replace(before=None) if _clears(change) else change, change.after)
+                if wanted := change.after:
+                    self._install(cursor, homes, change._replace(before=None) if _clears(change) else change, wanted)
 
     def sync(self) -> None:
         folders = {posixpath.dirname(change.path) for change in self._changes}
@@ -136,7 +136,7 @@ class AtomicWrite:
                 with contextlib.suppress(OSError):
                     yield cursor.visit(path and path + "/")
 
-    def _install(self, cursor: DirCursor, change: Change, wanted: Version) -> None:
+    def _install(self, cursor: DirCursor, homes: DirCursor, change: Change, wanted: Version) -> None:
         prefix, name = split(change.path)
         folder = cursor.visit(prefix)
         if is_folder(wanted):
@@ -146,9 +146,9 @@ class AtomicWrite:
                 self._rewrite(folder, name, wanted)
         else:
             above, temp = self._temp_files[change.path]
-            with contextlib.nullcontext(folder) if above == prefix else self._paths.folder(above[:-1]) as home:
-                if not _is_due(folder, change) or not self._replaced(change, home, temp, folder):
-                    home.unlink(temp)
+            home = folder if above == prefix else homes.visit(above)
+            if not _is_due(folder, change) or not self._replaced(change, home, temp, folder):
+                home.unlink(temp)
         if wanted.is_reference and folder.lstat(name).st_mode != wanted.mode:
             os.chmod(name, stat.S_IMODE(wanted.mode), dir_fd=folder.descriptor, follow_symlinks=False)
 
@@ -215,9 +215,8 @@ def _require_replaceable(change: Change) -> None:
 
 def _clears(change: Change) -> bool:
     """Whether what is there must go first, as a rename cannot replace it."""
-    if change.before is None:
-        return False
-    return change.after is None or is_folder(change.before) != is_folder(change.after)
+    _, before, after = change
+    return before is not None and (after is None or is_folder(before) != is_folder(after))
 
 
 def _create(folder: DirHandle, name: str, version: Version, sync: Callable[[int], None]) -> None:

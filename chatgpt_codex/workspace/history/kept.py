@@ -52,8 +52,7 @@ class KeptFiles:
                 held += len(data)
                 if before and data and held > _UNPACKED_BYTES:
                     pack = pack or stack.enter_context(self._new_pack())
-                    extent = f"{os.path.basename(pack.name)} {pack.tell()} {len(data)}"
-                    before = before._replace(read=functools.partial(self.read, extent), extent=extent)
+                    before = before._replace(extent=f"{os.path.basename(pack.name)} {pack.tell()} {len(data)}")
                     pack.write(data)
                 elif before:
                     before = before._replace(read=functools.partial(bytes, data))

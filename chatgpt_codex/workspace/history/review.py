@@ -130,24 +130,21 @@ class Review:
 
     def keep_results(self, checkpoints: Sequence[int]) -> None:
         """Store the deltas of a command that has just ended, whose record has only digests. Hold the folder's lock."""
-        query = "SELECT id, path, old, new FROM changes WHERE checkpoint = ? AND new IS NOT NULL AND delta IS NULL"
-        rows = [(number, row) for number in checkpoints for row in self._database.rows(query, (number,))]
+        query = "SELECT checkpoint, id, path, new FROM changes WHERE checkpoint = ? AND new != '' AND delta IS NULL"
+        rows = [row for checkpoint in checkpoints for row in self._database.rows(query, (checkpoint,))]
         room, deltas, rules = DELTA_BYTES, [], self._paths.rules()
-        for checkpoint, row in rows[:_FILES_READ_BACK]:
-            path = from_blob(row["path"])
+        for checkpoint, number, blob, new in rows[:_FILES_READ_BACK]:
+            path = from_blob(blob)
             info = self._paths.lstat(path) if is_shown(rules, path) else None
-            left = self._on_disk(path, from_tag(row["new"], bytes)) if info and info.st_size <= room else None
+            left = self._on_disk(path, from_tag(new, bytes)) if info and info.st_size <= room else None
             if left and is_file(left):
-                delta = make_delta(self._store.data(row["id"], "old_data"), left.read())
-                deltas.append((delta, row["id"], checkpoint))
+                delta = make_delta(self._store.data(number, "old_data"), left.read())
+                deltas.append({"delta": delta, "change": number, "id": checkpoint})
                 room -= len(delta)
         if deltas:
             with self._database.transaction() as connection:
-                for delta, number, checkpoint in deltas:
-                    connection.execute("UPDATE changes SET delta = ? WHERE id = ?", (delta, number))
-                    connection.execute(
-                        "UPDATE checkpoints SET bytes = bytes + ? WHERE id = ?", (len(delta), checkpoint)
-                    )
+                connection.executemany("UPDATE changes SET delta = :delta WHERE id = :change", deltas)
+                connection.executemany("UPDATE checkpoints SET bytes = bytes + length(:delta) WHERE id = :id", deltas)
             self._store.bytes_added += DELTA_BYTES - room
 
     def _listed(self, row: sqlite3.Row, undone_by: str) -> ListedChange:

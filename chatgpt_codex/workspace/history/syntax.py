@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import json
 import re
@@ -20,7 +21,7 @@ MOST_NOTES = 10
 _MAX_BYTES = 4 << 20
 _BYTES_PER_EDIT = 1 << 20
 """Once so much is parsed, no further file is. Parsing a file takes several times as long as writing it."""
-_REMEMBERED = 4096
+_REMEMBERED = 500
 _PYTHON = (".py", ".pyi", ".pyw")
 _NAME = "edited-by-chatgpt-codex"
 _DEFINITION = re.compile(rb"\n( *)(?:def|class|async def) ")
@@ -35,7 +36,7 @@ class SyntaxCheck:
     definitions around the edit are parsed. If they do not parse alone, the whole module decides."""
 
     def __init__(self) -> None:
-        self._sound: set[str] = set()
+        self._sound: collections.deque[str] = collections.deque(maxlen=_REMEMBERED)
 
     def notes(self, changes: Sequence[Change], encoding: str | None) -> list[str]:
         notes, room, unchecked = list[str](), _BYTES_PER_EDIT, 0
@@ -54,19 +55,13 @@ class SyntaxCheck:
         known = is_python and before and before.digest in self._sound and before.read()
         problem = None if known and not problem_of(_around_edit(known, data)) else problem_of(data)
         if problem is None:
-            if is_python:
-                self._remember(after.digest)
+            self._sound += [after.digest] * is_python
             return None
         language = f"Python {sys.version_info[0]}.{sys.version_info[1]}" if is_python else "JSON"
         # JSON with comments, or a newer Python, is not the edit's fault, and must not be "repaired".
         old = before and _source(before)
         already = " It did not before this edit either." if old and problem_of(old) else ""
         return f"{quoted(path)} was saved, but does not parse as {language}: {problem}.{already}"
-
-    def _remember(self, digest: str) -> None:
-        if len(self._sound) >= _REMEMBERED:
-            self._sound.clear()
-        self._sound.add(digest)
 
 
 def _source(version: Version) -> bytes | None:

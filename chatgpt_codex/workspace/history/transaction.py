@@ -7,6 +7,7 @@ reached them all, and otherwise taken back. A file that someone has changed sinc
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import stat
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ class Transaction:
     def __init__(self, paths: PathSandbox, store: CheckpointStore) -> None:
         self._paths, self._store, self._kept, self._database = paths, store, store.kept, store.database
         self._background = BackgroundThread()
+        self._writer = functools.partial(AtomicWrite, paths, store.kept, self._background)
 
     def write(self, new: NewCheckpoint, changes: Sequence[Change], meanwhile: Sequence[Task]) -> int:
         """Make the changes as a new checkpoint. `meanwhile` is done while the disk is waited for."""
@@ -69,9 +71,6 @@ class Transaction:
 
     def close(self) -> None:
         self._background.close()
-
-    def _writer(self, checkpoint: int, changes: Sequence[Change]) -> AtomicWrite:
-        return AtomicWrite(self._paths, self._kept, self._background, checkpoint, changes)
 
     def _settle(self, checkpoint: int, failed: bool) -> None:
         changes, whole = self._store.changes(checkpoint), not failed
