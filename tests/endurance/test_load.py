@@ -36,9 +36,10 @@ class LoadTest(Asking, NetworkCase):
         self.owner = Owner(self, self.start_job(SERVE.format(8000), timeout_seconds=7200)["urls"][0]["url"])
 
     def expected_files(self):
+        source = "\n".join(caller.line("notebook") for caller in self.callers).splitlines(True)
         return {
             "shared.txt": "".join(caller.line("patch") + "\n" for caller in self.callers),
-            "shared.ipynb": saved([cell("code", "\n".join(caller.line("notebook") for caller in self.callers))]),
+            "shared.ipynb": saved([{**cell("code", ""), "source": source}]),
             **{caller.log: caller.logged for caller in self.callers},
         }
 
