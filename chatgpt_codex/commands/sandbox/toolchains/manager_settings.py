@@ -82,7 +82,9 @@ def leads_into(path: str, folders: Sequence[str]) -> bool:
             pending[:0], links = Path(os.readlink(place).removeprefix("\\\\?\\")).parts, links + 1
         except (OSError, ValueError):
             reached = place
-    return links > _MOST_LINKS
+    # Windows has short names, which only the real path spells out.
+    real = os.path.realpath(reached) if os.name == "nt" else reached
+    return links > _MOST_LINKS or any(is_within(real, folder) for folder in folders)
 
 
 def writable_by_chats(state: State) -> tuple[str, ...]:
