@@ -116,6 +116,12 @@ class Requests:
         stored = self._select("state = 'pending' AND expires > ?", time.time())
         return [request for request in stored if request.state == "pending"]
 
+    def transfers(self, asker: Asker) -> list[AccessRequest]:
+        """The asker's pushes and fetches that were answered, and are recent or not reported yet."""
+        own = "workspace = ? AND credential = ? AND kind IN ('push', 'fetch') AND (expires > ? OR NOT reported)"
+        found = self._select(own, asker.workspace, asker.credential, time.time())
+        return [request for request in found if request.state not in ("pending", "expired")]
+
     def advance(
         self, request: AccessRequest, to: Status, seconds: float = 0, choice: str = "", outcome: str = ""
     ) -> bool:
@@ -208,4 +214,6 @@ def next_step(state: State, request: AccessRequest) -> str:
     if request.kind == "workspace" and not request.credential.startswith(RELAYED):
         name = name_for(Path(request.value), state.config.read().workspaces)
         return f"call switch_workspace with `{name}`; until then, calls act on `{request.workspace}`"
-    return "call request_access for it with wait_seconds, for the outcome"
+    if request.kind == "workspace":
+        return "call request_access for it with wait_seconds, for the outcome"
+    return "workspace_status gives the outcome"

@@ -1,9 +1,11 @@
 """The tool that asks the owner for what the sandbox holds back."""
 
+import contextlib
 import time
 from typing import Annotated, Literal, Optional, TypedDict
 
 from chatgpt_codex.errors import BridgeError
+from chatgpt_codex.limits import head_of
 from chatgpt_codex.state.grantable import MAX_VALUE, SETTINGS, Kind, grantable, is_granted
 from chatgpt_codex.state.membership import RELAYED
 from chatgpt_codex.state.permissions import Effect
@@ -14,8 +16,10 @@ from chatgpt_codex.tools.schema import Bounds
 from chatgpt_codex.tools.tool import tool
 
 _POLL_SECONDS = 0.1
+_TRANSFER_WAIT_SECONDS = 10
+_MOST_OUTCOMES, _OUTCOME_BYTES = 2, 800
 _NOTES = {
-    "working": "The owner allowed it, and it is under way. Repeat this call with wait_seconds.",
+    "working": "The owner allowed it, and it is under way. To wait, call request_access with wait_seconds.",
     "denied": "The owner refused. Do not ask again unless they say so.",
     "expired": "The request ended with no answer. Ask again if it is still needed.",
     "failed": "The owner allowed it, but it failed: {outcome}",
@@ -60,18 +64,35 @@ def request_access(
         if held := _already_held(call, kind, value):
             return {"approval_id": "", "approval_url": "", "state": "approved", "note": held}
         request = _ask(call, kind, value, reason)
-    deadline = min(time.monotonic() + wait_seconds, call.deadline)
-    while request.state in ("pending", "working") and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-        request = requests.get(request.id) or request
-    if request.state not in ("pending", "working"):
-        requests.mark_reported(request)
+    request = _answered(call, request, wait_seconds)
     return {
         "approval_id": request.id,
         "approval_url": requests.url(request),
         "state": "pending" if request.state == "working" else request.state,
         "note": _note(call, request),
     }
+
+
+def transfer_outcomes(call: Call) -> list[str]:
+    """How the caller's last pushes and fetches ended. A tool that only reads gives them without a confirmation."""
+    with contextlib.suppress(OSError):
+        requests = Requests(call.bridge.state).transfers(call.asker)[-_MOST_OUTCOMES:]
+        ended = (_answered(call, request, _TRANSFER_WAIT_SECONDS) for request in requests)
+        return [
+            head_of(f"{each.kind} {each.value}".rstrip() + f": {_note(call, each)}", _OUTCOME_BYTES) for each in ended
+        ]
+    return []
+
+
+def _answered(call: Call, request: AccessRequest, seconds: float) -> AccessRequest:
+    """The request once it has ended, or as it stands after `seconds`."""
+    requests, deadline = Requests(call.bridge.state), min(time.monotonic() + seconds, call.deadline)
+    while request.state in ("pending", "working") and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        request = requests.get(request.id) or request
+    if request.state not in ("pending", "working"):
+        requests.mark_reported(request)
+    return request
 
 
 def _note(call: Call, request: AccessRequest) -> str:

@@ -88,6 +88,17 @@ class SshTest(TransferCase):
         git(self.remote, "fsck")
         self.assertFalse(self.ran.exists())
 
+    def test_the_status_gives_the_outcome_and_the_next_request_is_a_new_one(self):
+        self.change("next")
+        for kind in ("push", "fetch"):
+            asked = self.ask(kind)
+            self.assertIn("workspace_status gives the outcome", asked["note"])
+            self.paired().submit(asked["approval_url"], choice="once")
+            self.assertRegex(self.call("workspace_status")["transfers"][-1], rf"\A{kind}.*: Done\.")
+        self.assertEqual(self.tip(self.remote, "main"), self.tip(self.project))
+        self.assertIn("push: Done.", self.text("workspace_status"))
+        self.assertEqual(self.ask("fetch")["state"], "pending")
+
     def test_a_new_branch_is_pushed_though_the_remote_has_moved_on_but_nothing_is_forced(self):
         theirs = self.advance_remote()
         mine = self.change("Mine")
