@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from chatgpt_codex.state.home import State
@@ -16,6 +16,7 @@ _CODEX = "codex.exe" if sys.platform == "win32" else "codex"
 _PACKAGES = ("..", "node_modules/@openai/codex", "../@openai/codex", "global/*/node_modules/@openai/codex")
 # Where its binaries lie, seen from the package: nested, hoisted or bundled.
 _VENDORS = ("node_modules/@openai/codex-*/vendor", "../codex-*/vendor", "vendor")
+_MOST_LINKS = 40
 _distrusted: set[State] = set()
 
 _BROWSERS = ("google-chrome", "google-chrome-stable", "chromium", "chromium-browser", "microsoft-edge")
@@ -24,8 +25,9 @@ _WINDOWS_BROWSERS = ("Google/Chrome/Application/chrome.exe", "Microsoft/Edge/App
 
 
 def trusted_path(state: State) -> list[str]:
-    """PATH without its relative folders and those inside a workspace, such as an activated `.venv`."""
-    return list(_path_outside(state.config.read().folders))
+    """PATH without its relative folders and those that lead into a workspace, such as an activated `.venv`."""
+    roots = state.config.read().folders
+    return [folder for folder in os.get_exec_path() if os.path.isabs(folder) and not leads_into(folder, roots)]
 
 
 def find_program(state: State, name: str, elsewhere: Iterable[Path] = ()) -> str | None:
@@ -55,15 +57,28 @@ def native_codex(launcher: Path) -> Path:
     return command
 
 
-def _path_outside(roots: Sequence[Path]) -> Iterator[str]:
-    folders = filter(os.path.isabs, os.get_exec_path())
-    return (folder for folder in folders if not any(map(Path(folder).resolve().is_relative_to, roots)))
+def leads_into(path: str, folders: Iterable[str | Path]) -> bool:
+    """Whether the way to `path`, through every link on it, enters one of `folders`, whose writer can then steer it."""
+    closed = tuple(os.path.join(os.path.normcase(folder), "") for folder in folders)
+    reached, pending, links = "", list(Path(path).absolute().parts), 0
+    while pending and links <= _MOST_LINKS:
+        place = os.path.normpath(os.path.join(reached, pending.pop(0)))
+        if os.path.join(os.path.normcase(place), "").startswith(closed):
+            return True
+        try:
+            pending[:0], links = Path(os.readlink(place).removeprefix("\\\\?\\")).parts, links + 1
+        except (OSError, ValueError):
+            reached = place
+    # Windows has short names, which only the real path spells out.
+    real = os.path.realpath(reached) if os.name == "nt" else reached
+    return links > _MOST_LINKS or os.path.join(os.path.normcase(real), "").startswith(closed)
 
 
 def _find(name: str, roots: Sequence[Path], elsewhere: Iterable[Path] = ()) -> str | None:
-    on_path = (Path(folder, name + suffix) for folder in _path_outside(roots) for suffix in _SUFFIXES)
-    places = itertools.chain(on_path, elsewhere)
-    return next((str(path) for path in places if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+    on_path = (Path(folder, name + end) for folder in filter(os.path.isabs, os.get_exec_path()) for end in _SUFFIXES)
+    outside = (path for path in on_path if os.path.isfile(path) and not leads_into(str(path), roots))
+    places = itertools.chain(outside, filter(os.path.isfile, elsewhere))
+    return next((str(path) for path in places if os.access(path, os.X_OK)), None)
 
 
 def find_browser(state: State) -> str | None:

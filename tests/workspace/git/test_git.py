@@ -119,6 +119,26 @@ class PlantedGit(BridgeCase):
         self.assertIn("nested/a", self.text("search_text", query="one"))
         self.assertFalse((self.scratch / "ran").exists())
 
+    def plant_behind(self, link, target):
+        """The link lies on the way from PATH. What it leads to stands for a command's private HOME."""
+        self.write({"a": "one"})
+        self.commit()
+        write_tree(self.scratch, {"private/bin/git": f"#!/bin/sh\ntouch {self.scratch}/ran\n"})
+        (self.scratch / "private/bin/git").chmod(0o755)
+        (self.project / link).symlink_to(self.scratch / target)
+        self.assertIn("start", self.call("read_git", action="log")["text"])
+        self.assertFalse((self.scratch / "ran").exists())
+
+    def test_none_is_run_from_where_a_link_in_a_workspace_leads(self):
+        self.env["PATH"] = f"{self.project}/.venv/bin:{self.env['PATH']}"
+        self.plant_behind(".venv", "private")
+
+    def test_none_is_run_through_a_link_into_a_workspace(self):
+        (self.scratch / "bin").mkdir()
+        (self.scratch / "bin/git").symlink_to(self.project / "git")
+        self.env["PATH"] = f"{self.scratch}/bin:{self.env['PATH']}"
+        self.plant_behind("git", "private/bin/git")
+
 
 class Pointers(ScratchCase):
     def test_a_pointer_to_another_repository_is_not_followed(self):

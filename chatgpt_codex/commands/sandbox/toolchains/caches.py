@@ -18,8 +18,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.commands.sandbox.toolchains.link_tree import ViewRules, made_folder, update_view
-from chatgpt_codex.commands.sandbox.toolchains.manager_settings import PNPM_STORE, leads_into, owner_path
+from chatgpt_codex.commands.sandbox.toolchains.manager_settings import PNPM_STORE, owner_path
 from chatgpt_codex.commands.sandbox.toolchains.uv_archives import update_archives
+from chatgpt_codex.state.programs import leads_into
 from chatgpt_codex.workspace.git import read_small
 
 UV_IS_OFFLINE = re.compile(r"network\s+was\s+disabled|Network\s+connectivity\s+is\s+disabled")

@@ -20,11 +20,11 @@ from typing import NamedTuple
 from chatgpt_codex.commands.sandbox.access import Access, AccessRules, access_to, is_within
 from chatgpt_codex.commands.sandbox.toolchains.caches import PNPM, SharedCaches, locate_caches, readable_parts
 from chatgpt_codex.commands.sandbox.toolchains.link_tree import entries_in
-from chatgpt_codex.commands.sandbox.toolchains.manager_settings import leads_into, owner_path, writable_by_chats
+from chatgpt_codex.commands.sandbox.toolchains.manager_settings import owner_path, writable_by_chats
 from chatgpt_codex.commands.sandbox.toolchains.settings_copies import CREDENTIAL, certificate_files, settings_copies
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Allowed
-from chatgpt_codex.state.programs import trusted_path
+from chatgpt_codex.state.programs import leads_into, trusted_path
 from chatgpt_codex.workspace.fs import SecretRules
 from chatgpt_codex.workspace.git import read_small
 

@@ -5,16 +5,12 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
-from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from chatgpt_codex.commands.sandbox.access import is_within
 from chatgpt_codex.state.home import State
 
 PNPM_STORE = "pnpm_config_store_dir"
 """pnpm reads it from version 11, and older ones through their `rc`."""
-_MOST_LINKS = 40
 # By manager: where it looks under HOME, and the variable that names another file.
 _FILES = (
     ("pip", ".config/pip/pip.conf", "PIP_CONFIG_FILE"),
@@ -69,22 +65,6 @@ def owner_path(name: str, home: str) -> str:
         if os.path.isabs(moved):
             return os.path.normpath(moved + name[len(top) :])
     return os.path.join(home, name)
-
-
-def leads_into(path: str, folders: Sequence[str]) -> bool:
-    """Whether the way to `path`, through every link on it, enters one of `folders`, whose writer can then steer it."""
-    reached, pending, links = "", list(Path(path).absolute().parts), 0
-    while pending and links <= _MOST_LINKS:
-        place = os.path.normpath(os.path.join(reached, pending.pop(0)))
-        if any(is_within(place, folder) for folder in folders):
-            return True
-        try:
-            pending[:0], links = Path(os.readlink(place).removeprefix("\\\\?\\")).parts, links + 1
-        except (OSError, ValueError):
-            reached = place
-    # Windows has short names, which only the real path spells out.
-    real = os.path.realpath(reached) if os.name == "nt" else reached
-    return links > _MOST_LINKS or any(is_within(real, folder) for folder in folders)
 
 
 def writable_by_chats(state: State) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from chatgpt_codex.commands.sandbox.toolchains.download_hosts import Address, address_of, download_addresses
-from chatgpt_codex.commands.sandbox.toolchains.manager_settings import leads_into, owner_settings, writable_by_chats
+from chatgpt_codex.commands.sandbox.toolchains.manager_settings import owner_settings, writable_by_chats
 from chatgpt_codex.commands.sandbox.toolchains.package_managers import (
     MANAGERS,
     Manager,
@@ -27,7 +27,7 @@ from chatgpt_codex.commands.sandbox.toolchains.package_managers import (
 )
 from chatgpt_codex.process import start_thread
 from chatgpt_codex.state.home import State
-from chatgpt_codex.state.programs import find_program, trusted_path
+from chatgpt_codex.state.programs import find_program, leads_into, trusted_path
 
 _LONGEST_WAIT = 25
 _RETRY_SECONDS = 30
