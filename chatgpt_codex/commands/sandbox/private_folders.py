@@ -14,12 +14,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from chatgpt_codex.commands.sandbox.temp_files import remove_tree, sweep_temp
+from chatgpt_codex.commands.sandbox.temp_files import sweep_temp
 from chatgpt_codex.commands.sandbox.toolchains.caches import cache_links, own_store
 from chatgpt_codex.commands.sandbox.toolchains.folders import Toolchains
 from chatgpt_codex.commands.sandbox.toolchains.link_tree import link_target, made_folder
 from chatgpt_codex.process import start_thread
 from chatgpt_codex.state.home import State
+from chatgpt_codex.workspace.fs import remove_tree
 
 _UNUSED_SECONDS = 30 * 86400
 _linked: dict[PrivateFolders, dict[str, str]] = {}

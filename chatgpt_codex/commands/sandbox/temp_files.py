@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import stat
 import sys
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from chatgpt_codex.process import start_thread
 from chatgpt_codex.state.files import locked, open_private, private_folder
+from chatgpt_codex.workspace.fs import remove_tree
 
 _KEPT_SECONDS = 86400
 _KEPT_BYTES = 1 << 30
@@ -57,17 +57,6 @@ def sweep_temp(temp: Path) -> None:
                 with contextlib.suppress(OSError):
                     os.rename(temp / name, private_folder(trash) / os.urandom(8).hex())
         remove_tree(trash)
-
-
-def remove_tree(folder: Path) -> None:
-    """For one that no command can reach any more. Go, among others, leaves folders that cannot be written."""
-    with contextlib.suppress(RecursionError):
-        for above, folders, _ in os.walk(folder):
-            for path in (os.path.join(above, name) for name in folders):
-                with contextlib.suppress(OSError):
-                    if not os.path.islink(path):
-                        os.chmod(path, 0o700)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _stale(temp: Path) -> list[str]:

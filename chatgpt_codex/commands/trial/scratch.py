@@ -20,7 +20,6 @@ from chatgpt_codex.commands.network.network import Networks
 from chatgpt_codex.commands.prewarm import PrewarmedSandbox
 from chatgpt_codex.commands.sandbox.access import is_within
 from chatgpt_codex.commands.sandbox.profile import build_profile
-from chatgpt_codex.commands.sandbox.temp_files import remove_tree
 from chatgpt_codex.commands.sandbox.toolchains.folders import find_toolchains
 from chatgpt_codex.commands.shell import Shell
 from chatgpt_codex.commands.trial.probe import MARK
@@ -28,6 +27,7 @@ from chatgpt_codex.errors import BridgeError, as_bridge_error
 from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Allowed
+from chatgpt_codex.workspace.fs import remove_tree
 from chatgpt_codex.workspace.history import JobJournal
 from chatgpt_codex.workspace.workspace import WorkspaceTools
 
@@ -116,7 +116,7 @@ def scratch_workspace(owners: State, backend: Backend, quick: bool = False) -> I
 def _temp_folder(owners: State) -> str:
     """If it can be helped, one in no workspace and in nothing that commands may read."""
     usual = os.path.realpath(tempfile.gettempdir())
-    taken = [*owners.config.read().workspaces.values(), *find_toolchains(owners).readable.values()]
+    taken = [*map(str, owners.config.read().folders), *find_toolchains(owners).readable.values()]
     for folder in [] if sys.platform == "win32" else map(os.path.realpath, (usual, "/tmp", "/var/tmp")):
         is_free = not any(is_within(folder, other) for other in taken)
         if is_free and len(os.fsencode(folder)) <= _LONGEST_TEMP and os.access(folder, os.W_OK):

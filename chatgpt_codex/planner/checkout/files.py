@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.workspace.fs import DirHandle, PathSandbox, is_link
+from chatgpt_codex.workspace.fs import DirHandle, PathSandbox
 from chatgpt_codex.workspace.git import Git
 from chatgpt_codex.workspace.history import Content, FileChange
 
@@ -74,15 +74,3 @@ def merged(change: FileChange, workspace: PathSandbox, scratch: Path) -> FileCha
     except BridgeError:
         return change
     return FileChange(path, ours, Content(mode, sides[0].read_bytes()))
-
-
-def remove_tree(path: Path) -> None:
-    """Also what a build made read-only. Links are removed, never followed."""
-    shutil.rmtree(path, ignore_errors=True)
-    for folder, folders, names in os.walk(path):
-        for entry in (Path(folder, name) for name in folders + names):
-            with contextlib.suppress(OSError):
-                if not is_link(entry.lstat()):
-                    entry.chmod(stat.S_IRWXU)
-        folders[:] = [name for name in folders if not is_link(os.lstat(Path(folder, name)))]
-    shutil.rmtree(path, ignore_errors=True)

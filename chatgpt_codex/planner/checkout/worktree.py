@@ -18,7 +18,7 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.limits import listed
 from chatgpt_codex.planner.checkout.branch import Branch, empty_commit
 from chatgpt_codex.planner.checkout.dependencies import DependencyLinker
-from chatgpt_codex.planner.checkout.files import copy_files, merged, remove_tree
+from chatgpt_codex.planner.checkout.files import copy_files, merged
 from chatgpt_codex.planner.checkout.snapshots import STATUS, Snapshots, join_paths, split_paths
 from chatgpt_codex.planner.models import Run, Step, StepChanges
 from chatgpt_codex.planner.reports import RunResult
@@ -26,7 +26,7 @@ from chatgpt_codex.state.database import new_id
 from chatgpt_codex.state.files import locked
 from chatgpt_codex.state.home import State
 from chatgpt_codex.state.programs import find_outside
-from chatgpt_codex.workspace.fs import PathSandbox
+from chatgpt_codex.workspace.fs import PathSandbox, remove_tree
 from chatgpt_codex.workspace.git import Git, find_repository, require_repository
 from chatgpt_codex.workspace.history import Author, JobJournal
 from chatgpt_codex.workspace.inventory import installed_folders

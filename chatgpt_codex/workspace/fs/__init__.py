@@ -6,6 +6,7 @@ from chatgpt_codex.workspace.fs.dependencies import DEPENDENCY_FOLDERS, UNSEARCH
 from chatgpt_codex.workspace.fs.directory import DirHandle, is_link, open_dir
 from chatgpt_codex.workspace.fs.globs import Globs
 from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.removal import remove_tree
 from chatgpt_codex.workspace.fs.secret_links import EXPOSING_LINK, exposes_secrets
 from chatgpt_codex.workspace.fs.secrets import TOOL_SETTINGS, SecretRules, fold, is_git_data, is_tool_setting
 from chatgpt_codex.workspace.fs.settings import SettingKind, may_be_setting, setting_kind
@@ -42,5 +43,6 @@ __all__ = [
     "own_umask",
     "quoted",
     "read_one",
+    "remove_tree",
     "setting_kind",
 ]

@@ -90,7 +90,7 @@ class Toolchains(NamedTuple):
 
 
 def find_toolchains(state: State) -> Toolchains:
-    roots = tuple(state.config.read().workspaces.values())
+    roots = tuple(map(os.path.expanduser, state.config.read().workspaces.values()))
     return _find(state, roots, writable_by_chats(state), int(time.monotonic() / _FRESH_SECONDS))
 
 

@@ -71,7 +71,7 @@ def writable_by_chats(state: State) -> tuple[str, ...]:
     """The workspaces, the folders that are opened for writing, and the commands' private ones."""
     workspaces, permissions = state.config.read().workspaces, state.permissions.read()
     opened = (folder for name in workspaces for folder in permissions.of(name).writable_folders)
-    return (*workspaces.values(), *opened, str(state.home / "scratch"))
+    return (*map(os.path.expanduser, workspaces.values()), *opened, str(state.home / "scratch"))
 
 
 def owner_settings() -> list[ManagerSettings]:
