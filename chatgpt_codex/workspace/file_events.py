@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -35,6 +36,8 @@ class FolderEvents:
         """`on_link` is called when the rules have learnt of a link, whose target is watched from then on."""
         self._root, self._rules, self._on_link = root, rules, on_link
         self._followed = rules.links.known if rules.links else frozenset()
+        self._met: list[str] = []
+        """The links that are yet to be followed."""
         self.queue = inotify.EventQueue()
         self._folders: dict[int, str] = {}
         """A folder that was moved away has an empty path."""
@@ -50,7 +53,7 @@ class FolderEvents:
         with contextlib.suppress(OSError):
             if self._folders.get(self.queue.watch(top, _MASK)) == top:
                 return []
-        return list(self._scan(top))
+        return [*self._scan(top), *self._follow()]
 
     def drain(self, thorough: bool = True) -> list[Event]:
         """Unless `thorough`, the folders without a watch are passed over."""
@@ -65,7 +68,7 @@ class FolderEvents:
             elif folder and not mask & inotify.IS_FOLDER:
                 events.append((mask, f"{folder}/{name}"))
                 if mask & (CREATE | MOVED_TO) and os.path.islink(events[-1][1]):
-                    events += self._follow(events[-1][1])
+                    self._met.append(events[-1][1])
             elif folder and mask & MOVED_FROM:
                 below = f"{folder}/{name}/"
                 self._folders.update({w: "" for w, path in self._folders.items() if f"{path}/".startswith(below)})
@@ -74,6 +77,7 @@ class FolderEvents:
         for folder in doubtful:
             with contextlib.suppress(OSError):
                 events += self._compare(folder, since - CLOCK_SLACK_SECONDS, doubtful)
+        events += self._follow()
         if thorough or not self._unwatched:
             self.drained_at = now
         if doubtful:
@@ -86,7 +90,7 @@ class FolderEvents:
                 is_new = os.lstat(path := f"{folder}/{name}").st_ctime >= since
                 if is_new and not is_folder:
                     yield UNSEEN, path
-                    yield from self._follow(path) if is_link else ()
+                    self._met += [path] * is_link
                 elif is_folder and (is_new or path not in known) and self._descends(folder, name):
                     yield from [] if path in self._unwatched else self.add(path)
 
@@ -98,26 +102,36 @@ class FolderEvents:
                 for name, is_folder, is_link in _list(folder):
                     if not is_folder:
                         yield kind, f"{folder}/{name}"
-                        yield from self._follow(f"{folder}/{name}") if is_link else ()
+                        self._met += [f"{folder}/{name}"] * is_link
                     elif self._descends(folder, name):
                         pending.append(f"{folder}/{name}")
 
-    def _follow(self, link: str) -> Iterator[Event]:
-        """Events for the files that are secret from now on, as `link` leads to them."""
-        links, name = self._rules.links, link.removeprefix(f"{self._root}/")
-        if links is None or name == link:
+    def _follow(self) -> Iterator[Event]:
+        """Events for the files that are secret from now on, as the links that were met lead to them."""
+        links, prefix = self._rules.links, f"{self._root}/"
+        while links and self._met:
+            met, self._met = self._met, []
+            links.follow(self._rules, [link.removeprefix(prefix) for link in met if link.startswith(prefix)])
+            # Another thread may have met a link first.
+            known = links.known
+            targets, self._followed = {target for _, target in known - self._followed}, known
+            for target in targets:
+                self._on_link()
+                with contextlib.suppress(OSError):
+                    yield from self._add_target(target)
+
+    def _add_target(self, target: str) -> Iterator[Event]:
+        path = self._root
+        for part in target.split("/"):
+            self._watch(path)
+            path = f"{path}/{part}"
+        if not stat.S_ISDIR(os.lstat(path).st_mode):
+            yield CARRIED, path
             return
-        links.follow(self._rules, [name])
-        # Another thread may have met the link first.
-        targets, self._followed = {target for _, target in links.known - self._followed}, links.known
-        for target in targets:
-            self._on_link()
-            path = self._root
+        for kind, file in self._scan(path):
+            # What is older than the link was not saved through it, and so was no secret to whoever read it.
             with contextlib.suppress(OSError):
-                for part in target.split("/"):
-                    self._watch(path)
-                    path = f"{path}/{part}"
-                yield from self._scan(path) if os.path.isdir(path) else [(CARRIED, path)] * os.path.lexists(path)
+                yield kind if os.lstat(file).st_ctime >= self.drained_at - CLOCK_SLACK_SECONDS else CARRIED, file
 
     def _watch(self, folder: str) -> int:
         """The kind of event for the files that are in it."""

@@ -165,7 +165,7 @@ class CallingThread:
 
     def is_copier(self) -> bool:
         """Whether it writes a new file through the descriptor that it was given, and then closes that."""
-        return self._read("comm") in (b"cp\n", b"mv\n", b"tar\n")
+        return self._read("comm").startswith((b"cp\n", b"mv\n", b"tar\n", b"tee\n", b"python"))
 
     def git_folder(self) -> str | None:
         """Where it works, if it is git."""

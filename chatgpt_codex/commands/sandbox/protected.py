@@ -25,7 +25,7 @@ from chatgpt_codex.commands.sandbox.access import mode_of, reopen
 from chatgpt_codex.commands.sandbox.private_folders import PrivateFolders
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.json_file import JsonFile, JsonObject
-from chatgpt_codex.workspace.fs import PathSandbox, is_git_data, is_unsearched, open_dir, read_one
+from chatgpt_codex.workspace.fs import PathSandbox, is_passed_over, is_unsearched, open_dir, read_one
 from chatgpt_codex.workspace.git import SMALL_BYTES, Git, Repository, read_small
 from chatgpt_codex.workspace.inventory import ProtectedPaths, read_entries
 from chatgpt_codex.workspace.workspace import WorkspaceTools
@@ -86,7 +86,7 @@ def _linked_secrets(paths: PathSandbox) -> list[str]:
     rules = paths.rules()
     assert rules.links
     rules.links.follow(rules, [link for link, _ in rules.links.known])
-    targets = [target for _, target in rules.links.known if is_unsearched(target) or is_git_data(target)]
+    targets = [target for _, target in rules.links.known if is_passed_over(target)]
     found = [
         name for name in _existing(paths.root, set(targets)) if rules.is_hidden(name, os.path.isdir(paths.root / name))
     ]

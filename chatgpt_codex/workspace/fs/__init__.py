@@ -7,7 +7,7 @@ from chatgpt_codex.workspace.fs.directory import DirHandle, is_link, open_dir
 from chatgpt_codex.workspace.fs.globs import Globs
 from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
 from chatgpt_codex.workspace.fs.removal import remove_tree
-from chatgpt_codex.workspace.fs.secret_links import EXPOSING_LINK, exposes_secrets
+from chatgpt_codex.workspace.fs.secret_links import EXPOSING_LINK, exposes_secrets, is_passed_over
 from chatgpt_codex.workspace.fs.secrets import TOOL_SETTINGS, SecretRules, fold, is_git_data, is_tool_setting
 from chatgpt_codex.workspace.fs.settings import SettingKind, may_be_setting, setting_kind
 from chatgpt_codex.workspace.fs.stat_key import read_one
@@ -35,6 +35,7 @@ __all__ = [
     "is_git_data",
     "is_installed",
     "is_link",
+    "is_passed_over",
     "is_tool_setting",
     "is_unsearched",
     "look",

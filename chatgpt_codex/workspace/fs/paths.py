@@ -181,7 +181,7 @@ class PathSandbox:
         if known is None or known[0] != (patterns, self._links.known):
             known = (patterns, self._links.known), SecretRules(self._private, *patterns, self.root, self._links)
             self._rules = known
-        self._links.follow_tracked(known[1])
+        self._links.follow_likely(known[1])
         return known[1]
 
     def is_hidden(self, relative: str, folder: bool = False) -> bool:

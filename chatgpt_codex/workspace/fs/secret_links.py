@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
+import re
 import threading
 from collections.abc import Iterable
 from pathlib import Path
 
+from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.state.json_file import JsonFile, JsonObject
-from chatgpt_codex.workspace.fs.dependencies import is_installed, is_unsearched
+from chatgpt_codex.workspace.fs.dependencies import UNSEARCHED_FOLDERS, is_installed, is_unsearched
 from chatgpt_codex.workspace.fs.secrets import SecretRules, fold, is_git_data
 from chatgpt_codex.workspace.fs.stat_key import read_one
 from chatgpt_codex.workspace.git.repository import find_repository
 
 EXPOSING_LINK = "is a name for secrets, so it can be a link only to another such name in the workspace"
 _LINK_MODE = (0o120000).to_bytes(4, "big")
+_STAT_BYTES = 24
+"""In an entry of git's index, the times and the inode come before the mode."""
 _MOST_NAMES = 32
 
 
 class SecretLinks:
-    """The links of one workspace that have a secret's name, or lead into a folder that is not searched for secrets.
+    """The links of one workspace that give a file a secret's name, or lead where nothing searches for secrets.
 
     Each is remembered while its target exists, or removing the link would show what was saved through it.
     """
@@ -32,8 +37,8 @@ class SecretLinks:
         self._index = str(repository.git_dir / "index" if repository else root / ".git/index")
         self.known: frozenset[tuple[str, str]] = frozenset()
         """Each link with its target, both relative."""
-        self._folded: dict[str, list[str]] = {}
-        self._index_key, stored = self._file.read() if self._file else ("", frozenset())
+        self._stat_keys: dict[str, object] = {}
+        self._tracked, stored = self._file.read() if self._file else ("", frozenset())
         self._set(stored)
 
     def other_names(self, path: str) -> list[str]:
@@ -48,65 +53,95 @@ class SecretLinks:
 
     def is_linked(self, relative: str) -> bool:
         """Whether it lies in a target, or on the way to one."""
-        path = fold(relative) + "/"
-        return any(path.startswith(f"{target}/") or f"{target}/".startswith(path) for target in self._folded)
+        return bool(self.known) and (fold(relative) in self._ways or self._lies_in_target(relative))
 
     def follow(self, rules: SecretRules, links: Iterable[str]) -> None:
         """Take note of those that matter among the links at these relative paths."""
         with self._lock:
-            found = {pair for link in links for pair in self._pairs(rules, link)} - self.known
-            if not found:
-                return
-            # A new link may lie on the way of a known one.
-            self._set(self.known | found)
-            found = {pair for link, _ in self.known for pair in self._pairs(rules, link)}
-            self._set(frozenset(pair for pair in self.known | found if any(map(self._exists, pair))))
-            self._store()
+            if found := {(link, target) for link in links for target in self._targets(rules, link)} - self.known:
+                self._store(self.known | found)
 
-    def follow_tracked(self, rules: SecretRules) -> None:
-        """Those that git has checked out, so that a file tool need not search for them. Mostly this is one `stat`."""
+    def follow_likely(self, rules: SecretRules) -> None:
+        """Those at the top and in git's index, so that a file tool need not search. Mostly this is two `stat`s."""
+        if not self._file:
+            return
         with self._lock:
-            if (key := str(read_one(self._index))) == self._index_key:
-                return
             with contextlib.suppress(OSError):
-                if _LINK_MODE in Path(self._index).read_bytes():
-                    from chatgpt_codex.workspace.git.run import Git
+                if self._has_changed(str(self._root)):
+                    with os.scandir(self._root) as entries:
+                        self.follow(rules, [e.name for e in entries if e.is_symlink()])
+            with contextlib.suppress(OSError):
+                if self._has_changed(self._index) and os.path.isfile(self._index):
+                    self._follow_tracked(rules, Path(self._index).read_bytes())
 
-                    entries = (Git(self._root).attempt("ls-files", "--stage", "-z") or "").split("\0")
-                    self.follow(rules, (entry.partition("\t")[2] for entry in entries if entry.startswith("120000")))
-                    self._index_key = key
-                    self._store()
-            self._index_key = key
+    def _has_changed(self, path: str) -> bool:
+        old, self._stat_keys[path] = self._stat_keys.get(path), read_one(path)
+        return old != self._stat_keys[path]
 
-    def _pairs(self, rules: SecretRules, link: str) -> set[tuple[str, str]]:
+    def _follow_tracked(self, rules: SecretRules, index: bytes) -> None:
+        stats = b"".join(index[mode.start() - _STAT_BYTES : mode.end()] for mode in re.finditer(_LINK_MODE, index))
+        if stats and (digest := hashlib.sha256(stats).hexdigest()) != self._tracked:
+            from chatgpt_codex.workspace.git.run import Git
+
+            if (listed := Git(self._root).attempt("ls-files", "--stage", "-z")) is not None:
+                self.follow(rules, (e.partition("\t")[2] for e in listed.split("\0") if e.startswith("120000")))
+                self._tracked = digest
+                self._store(self.known)
+
+    def _targets(self, rules: SecretRules, link: str) -> list[str]:
+        """Where it leads, first and last, unless what is saved there would be hidden anyway."""
         if is_git_data(link) or (is_unsearched(link) and not self.is_linked(link)):
-            return set()
+            return []
+        path, ends, is_on_way = os.path.join(self._root, link), _secret_endings(rules, link), fold(link) in self._ways
         try:
-            path = os.path.join(self._root, link)
-            places = {os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path))), os.path.realpath(path)}
-        except OSError:
-            return set()
-        targets = [
-            place.relative_to(self._root).as_posix() for place in map(Path, places) if self._root in place.parents
+            first = os.path.join(os.path.dirname(path), os.readlink(path))
+            if not (ends or is_on_way or is_passed_over(first.replace(os.sep, "/"))):
+                return []
+            places = map(Path, {os.path.normpath(first), os.path.realpath(path)})
+        except (OSError, ValueError, RecursionError):
+            # It is no link, or starts a longer chain than any system follows.
+            return []
+        return [
+            target
+            for target in (place.relative_to(self._root).as_posix() for place in places if self._root in place.parents)
+            if is_on_way
+            or (is_passed_over(target) and not self._lies_in_target(target))
+            or not all(rules.has_secret_name(target + end) for end in ends)
         ]
-        matters = _secret_endings(rules, link) or self.is_linked(link)
-        return {(link, target) for target in targets if matters or is_unsearched(target) or is_git_data(target)}
 
-    def _exists(self, relative: str) -> bool:
-        return os.path.lexists(self._root / relative)
+    def _lies_in_target(self, relative: str) -> bool:
+        """The packages that are installed inside a target do not."""
+        while fold(relative) not in self._folded:
+            relative, _, name = relative.rpartition("/")
+            if not relative or name in UNSEARCHED_FOLDERS:
+                return False
+        return True
 
     def _set(self, known: frozenset[tuple[str, str]]) -> None:
         folded: dict[str, list[str]] = {}
+        ways: set[str] = set()
         for link, target in known:
-            folded.setdefault(fold(target), []).append(fold(link))
-        self.known, self._folded = known, folded
+            folded.setdefault(way := fold(target), []).append(fold(link))
+            while way and way not in ways:
+                ways.add(way)
+                way = way.rpartition("/")[0]
+        self._folded, self._ways, self.known = folded, ways, known
 
-    def _store(self) -> None:
-        # On a full disk they are known until the bridge ends.
-        with contextlib.suppress(OSError):
+    def _store(self, known: frozenset[tuple[str, str]]) -> None:
+        """With those that another process has stored. On a full disk they are known until the bridge ends."""
+        with contextlib.suppress(OSError, BridgeError):
             if self._file:
-                links = [{"link": link, "target": target} for link, target in sorted(self.known)]
-                self._file.update(index=self._index_key, links=links)
+                with self._file.edit() as raw:
+                    known |= self._file.read()[1]
+                    known = frozenset(p for p in known if any(os.path.lexists(f"{self._root}/{end}") for end in p))
+                    raw.update(index=self._tracked, links=[{"link": p[0], "target": p[1]} for p in sorted(known)])
+        if known != self.known:
+            self._set(known)
+
+
+def is_passed_over(relative: str) -> bool:
+    """Whether the search for secrets would not reach it by itself."""
+    return is_unsearched(relative) or is_git_data(relative)
 
 
 def exposes_secrets(rules: SecretRules, root: Path, relative: str, text: str) -> bool:

@@ -164,7 +164,7 @@ class SecretRules:
 
     def hidden_among(self, prefix: str, names: Collection[str]) -> set[str]:
         """Which of the files in one folder are hidden. `prefix` is empty or ends with a slash."""
-        is_linked = self.links is not None and self.links.known and (not prefix or self.links.is_linked(prefix[:-1]))
+        is_linked = self.links and self.links.known and (not prefix or self.links.is_linked(prefix[:-1]))
         if not self._hides_by_path and not is_linked and "/." not in "/" + fold(prefix):
             names = [name for name in names if name == "config" or _is_secret_name(fold(name))]
         return {name for name in names if self.is_hidden(prefix + name)}

@@ -88,7 +88,7 @@ class Inventory:
     def listing(self, deadline: float = math.inf) -> Listing:
         """The project files, sorted, or those found by the deadline. Without events, much cheaper than `refresh`."""
         with self._polled(deadline) as tree:
-            list(tree.read(deadline))
+            self._read(deadline)
             return Listing(tree.files.paths(), tree.is_read)
 
     def batches(self, deadline: float) -> Iterator[Listing]:
@@ -111,7 +111,7 @@ class Inventory:
     def catch_up(self, deadline: float) -> bool:
         """`refresh`, unless the deadline comes first. The next call goes on from there."""
         with self._polled(deadline) as tree:
-            list(tree.read(deadline))
+            self._read(deadline)
             complete = tree.is_read and tree.files.refresh(deadline)
             if complete:
                 self._log_changes()
@@ -135,7 +135,7 @@ class Inventory:
         """What a command must be kept from right now, ignored folders included. Each part is sorted."""
         with self._lock:
             with self._polled(math.inf) as tree:
-                list(tree.read(math.inf))
+                self._read(math.inf)
             found = [*tree.protected.values(), *self._refresh_ignored().protected.values()]
         return ProtectedPaths(*(tuple(sorted(itertools.chain.from_iterable(parts))) for parts in zip(*found)))
 
@@ -242,6 +242,11 @@ class Inventory:
             self._log_changes()
         finally:
             self._lock.release()
+
+    def _read(self, deadline: float) -> None:
+        """Again after meeting a link that makes a file secret, as that file may have been listed first."""
+        while list(self._tree.read(deadline)) and (rules := self._paths.rules()) is not self._tree.rules:
+            self._tree.poll(rules)
 
     def _log_changes(self) -> None:
         if self._tree.changed:

@@ -50,7 +50,7 @@ class ProjectTree:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._rules = SecretRules((), (), ())
+        self.rules = SecretRules((), (), ())
         self.changed: list[str] = []
         """The paths that came, went or changed. Its reader empties it."""
         self.files = StatCache(str(root), self.changed)
@@ -81,8 +81,8 @@ class ProjectTree:
 
     def poll(self, rules: SecretRules) -> None:
         """Mark dirty whatever may have changed."""
-        if rules is not self._rules:
-            self._rules = rules
+        if rules is not self.rules:
+            self.rules = rules
             self._mark_dirty("", True)
         for prefix, settings in self._settings.items():
             if settings.refresh():
@@ -179,7 +179,7 @@ class ProjectTree:
         self.touched.add(prefix[:-1])
         handle = cursor.visit(prefix)
         self._watcher.watch(prefix)
-        entries = read_entries(handle, prefix, self._rules)
+        entries = read_entries(handle, prefix, self.rules)
         if IGNORE_FILE in entries.files:
             self._ignore_keys[prefix] = self._ignore_file_key(prefix)
         else:

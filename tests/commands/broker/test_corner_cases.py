@@ -7,6 +7,7 @@ from commands.broker.promises import LARGE, BrokerCase
 from support import git, need_program, snapshot
 
 EXCHANGE = "import ctypes; exit(ctypes.CDLL(None).renameat2(-100, b'file', -100, b'e/HEAD', 2))"
+DROP_FIRST = "import sys; steps = open(sys.argv[1]).readlines(); open(sys.argv[1], 'w').writelines(steps[1:])"
 KILLED_WRITERS = """
 import os, signal, time
 for number in range(150):
@@ -163,6 +164,34 @@ class CornerCases(BrokerCase):
             ).stderr.decode()
         self.assertIn("runs only in the sandbox", said)
         self.assertEqual([(self.project / name).exists() for name in ("ran", todo)], [False, False])
+
+    def test_everyday_rebases_and_cherry_picks_work(self):
+        for name in "abcd":
+            self.write({name: name})
+            self.commit(name)
+        editor = self.python(DROP_FIRST)
+        git(self.project, "clone", "-q", ".", "clone")
+        for command, log in (
+            ("echo 2 > c; git commit -qa --fixup HEAD~; git rebase -qi --autosquash -X theirs HEAD~3", "d c b a"),
+            (f"GIT_SEQUENCE_EDITOR='{editor}' git rebase -qi HEAD~3", "d c a"),
+            ("git switch -qc picked HEAD~2; git cherry-pick -X ours --strategy ort ..main", "d c a"),
+            ("git switch -qc pulled HEAD~2; git commit -qm e --allow-empty; git pull -qr clone", "e d c b a"),
+            (
+                "GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -qi HEAD~2; mkdir copy; cp -a .git copy/ && "
+                "git -C copy rebase --abort && git rebase --continue",
+                "e d c b a",
+            ),
+        ):
+            self.output(command)
+            self.assertEqual(git(self.project, "log", "--format=%s").split(), log.split(), command)
+
+    def test_modes_and_times_that_are_set_through_a_descriptor_are_undone(self):
+        self.write({"a.txt": "old", "tool": "new"})
+        (self.project / "tool").chmod(0o751)
+        before = snapshot(self.project)
+        self.output("cp -p tool a.txt; cp -p tool b.txt")
+        self.assertEqual((self.project / "a.txt").stat().st_mode & 0o777, 0o751)
+        self.assertEqual((self.undo(), snapshot(self.project)), (["a.txt", "b.txt"], before))
 
     def test_a_submodule_cannot_be_pointed_at_a_folder_that_later_becomes_a_link(self):
         git(self.project, "init", "-q", "source")

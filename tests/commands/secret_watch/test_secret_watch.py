@@ -191,6 +191,12 @@ class Links(SecretCase):
         save = lambda _: self.write({"config/id.key": SAVED})  # noqa: E731
         self.assert_eager_job_learns_nothing("node_modules/x/y/id.key", save, first)
 
+    def test_a_job_may_link_to_a_package_that_holds_a_key(self):
+        self.write({".gitignore": "node_modules\n", "node_modules/p/test/own.key": "public"})
+        result = self.run_command("ln -s node_modules/p vendor; while [ -s vendor/test/own.key ]; do :; done")
+        self.assertNotIn("ended_by", result)
+        self.assertTrue((self.project / "vendor").is_symlink())
+
     def test_only_packages_and_build_output_lead_into_the_private_home(self):
         self.write({".gitignore": "bazel-*\n"})
         self.output("mkdir -p ~/x env/bin node_modules; cp /bin/true ~/x/python; ln -s ~/x/python env/bin/python")
