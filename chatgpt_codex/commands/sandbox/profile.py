@@ -120,7 +120,7 @@ def build_profile(
     scratch = prepare_private_folders(state, workspace.root, toolchains)
     repository = find_repository(root)
     rules = _surroundings(state, workspace.root, allowed, toolchains)
-    rules.update(_own_folders(workspace, root, repository))
+    rules.update(_own_folders(workspace, scratch, root, repository))
     tops = [path for path, access in rules.items() if access is Access.WRITE]
     if root == workspace.root:
         rules.update(
@@ -213,7 +213,9 @@ def _surroundings(state: State, root: Path, allowed: Allowed, toolchains: Toolch
     return {path: access for path, access in rules.items() if not (path + os.sep).startswith(own)}
 
 
-def _own_folders(workspace: WorkspaceTools, root: Path, repository: Repository | None) -> dict[str, Access]:
+def _own_folders(
+    workspace: WorkspaceTools, scratch: PrivateFolders, root: Path, repository: Repository | None
+) -> dict[str, Access]:
     # A repository that lies above the root also holds files that are not shared.
     git = [repository.common_dir] if repository and repository.top == root else []
     if root == workspace.root:
@@ -221,7 +223,7 @@ def _own_folders(workspace: WorkspaceTools, root: Path, repository: Repository |
     # A planner's work tree borrows what git does not check out, and leaves committing to the bridge.
     origin = workspace.root
     installed = [origin / name for name in installed_folders(origin, workspace.inventory)]
-    secrets = [origin / name for name in workspace.inventory.protected().secrets]
+    secrets = [origin / name for name in find_protected(workspace, scratch, origin).guarded.secrets]
     hidden = [origin, *(path for path in secrets if any(map(path.is_relative_to, installed)))]
     return {
         **{str(path): Access.NONE for path in hidden if not path.is_symlink()},

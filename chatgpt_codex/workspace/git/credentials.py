@@ -15,6 +15,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from chatgpt_codex.workspace.git.config import owner_config_files
 from chatgpt_codex.workspace.git.repository import SMALL_BYTES, find_repository
@@ -82,7 +83,7 @@ class GitCredentials:
         self._root = root
         self._lock = threading.Lock()
         self._files: dict[str, object] = {}
-        self._open: dict[str, contextlib.ExitStack] = {}
+        self._open: dict[str, BinaryIO] = {}
         self._found: frozenset[str] = frozenset()
         self._included: list[str] = []
         self._holding: dict[str, bool] = {}
@@ -123,13 +124,18 @@ class GitCredentials:
 
     def _read(self, file: str) -> str:
         """On Linux one with credentials stays open. Its closing would look as if a running job had read it."""
-        self._open.pop(file, contextlib.ExitStack()).close()
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            if held := self._open.pop(file, None):
+                stack.enter_context(held)
             if os.path.isfile(file):
-                text = os.fsdecode(stack.enter_context(open(file, "rb")).read(SMALL_BYTES))
+                if not (held and os.path.samestat(os.fstat(held.fileno()), os.stat(file))):
+                    stack.close()
+                    held = stack.enter_context(open(file, "rb", buffering=0))
+                held.seek(0)
+                text = os.fsdecode(held.read(SMALL_BYTES))
                 if sys.platform == "linux" and holds_credential(text):
-                    self._open[file] = stack.pop_all()
-                    weakref.finalize(self, self._open[file].close)
+                    self._open[file] = held
+                    weakref.finalize(self, stack.pop_all().close)
                 return text
         return ""
 

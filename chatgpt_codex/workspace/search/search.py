@@ -93,8 +93,11 @@ class _Search:
         self.counts: list[dict[str, int]] = [{} for _ in queries]
 
     def count(self, index: SearchIndex) -> None:
-        candidates = self._ask(index)
+        before, candidates = self._selection.paths.rules(), self._ask(index)
         self._read(self._listed() if candidates is None else iter(candidates))
+        if (rules := self._selection.paths.rules()) is not before:
+            # A link that was met on the way may lead to a file that was searched first.
+            self.counts = [{path: n for path, n in own.items() if not rules.is_hidden(path)} for own in self.counts]
 
     def report(self) -> SearchResult:
         totals = [

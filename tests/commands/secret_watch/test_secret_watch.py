@@ -191,6 +191,14 @@ class Links(SecretCase):
         save = lambda _: self.write({"config/id.key": SAVED})  # noqa: E731
         self.assert_eager_job_learns_nothing("node_modules/x/y/id.key", save, first)
 
+    def test_the_search_that_meets_a_link_shows_nothing_of_its_target(self):
+        self.write({"conf/dev": SAVED, "web/readme": ""})
+        (self.project / "web/.env").symlink_to("../conf/dev")
+        self.assertFalse(self.call("search_text", query="API_KEY", include_ignored=True)["matches"])
+        self.write({"conf/prod": SAVED})
+        (self.project / "web/id.key").symlink_to("../conf/prod")
+        self.assertFalse(self.call("search_text", query="API_KEY")["matches"])
+
     def test_a_job_may_link_to_a_package_that_holds_a_key(self):
         self.write({".gitignore": "node_modules\n", "node_modules/p/test/own.key": "public"})
         result = self.run_command("ln -s node_modules/p vendor; while [ -s vendor/test/own.key ]; do :; done")
