@@ -54,6 +54,9 @@ class _Work:
         set_deadline(self._deadline)
         try:
             self.outcome = self._function(self._deadline)
+        except BridgeError as error:
+            # Its traceback would keep the arguments in memory until the next garbage collection.
+            self.outcome = BridgeError(error.code, error.message)
         except BaseException as error:  # noqa: BLE001 - `answer` raises it
             self.outcome = error
         self.ended_at = time.monotonic()
@@ -86,6 +89,8 @@ class CallThreads:
             self._overdue = [other for other in self._overdue if other is not work] + ([] if ended else [work])
         if not ended:
             raise BridgeError("busy", _GOES_ON)
+        if isinstance(work.outcome, BridgeError):
+            raise BridgeError(work.outcome.code, work.outcome.message)
         if isinstance(work.outcome, BaseException):
             raise work.outcome
         return work.outcome

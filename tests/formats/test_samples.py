@@ -101,6 +101,7 @@ class Release020Test(Release010Test):
         files = {name: data.decode() for name, (data, _) in snapshot(self.scratch / "other").items()}
         first = dict.fromkeys(["patched", "brokered", "cut"], "first\n")
         self.assertTrue(files.pop("large") == LARGE)
+        self.assertEqual(files.pop("linked"), "KEY=the owner's\n")
         self.assertEqual(files, {**first, "guessed": "second\n", ".env": "KEY=from a chat\n"})
 
     def test_notes_the_last_workspace_and_what_a_chat_wrote_into_a_secret_file_open(self):
@@ -108,6 +109,10 @@ class Release020Test(Release010Test):
         self.assertEqual(self.call("workspace_status")["worked_in_last"], "other")
         self.assertIn("Set the key. Next: test.", self.text("show_work", workspace="other"))
         self.assertIn("KEY=from a chat", self.text("read_file", workspace="other", path=".env"))
+
+    def test_what_was_saved_through_a_secrets_link_stays_secret(self):
+        self.leave_the_relay()
+        self.refused("secret_file", "read_file", workspace="other", path="linked")
 
     def test_a_paired_browser_decides_a_request_and_a_grant_for_an_hour_holds(self):
         self.keep_the_address()

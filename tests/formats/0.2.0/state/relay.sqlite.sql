@@ -6,18 +6,18 @@ INSERT INTO "formats" VALUES('pairing',1);
 CREATE TABLE pairing_codes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, digest TEXT NOT NULL, team TEXT NOT NULL,
         expires REAL NOT NULL, attempts_left INTEGER NOT NULL);
-INSERT INTO "pairing_codes" VALUES(1,'8AVE1','41c6e597276f418126bf8507fc03c8b10792f8a39acd97269000e8117a5eee16','',1.79909074402926778789e+09,5);
+INSERT INTO "pairing_codes" VALUES(1,'BWKS0','e5b31b3a94a80f3451fe5e92413e8a3b4031fde173761d63ea1b772f849ab18a','',1.79909205385288715368e+09,5);
 CREATE TABLE relay_invitations (
         team TEXT NOT NULL, name TEXT NOT NULL, code TEXT NOT NULL UNIQUE, expires REAL NOT NULL,
         PRIMARY KEY (team, name));
 CREATE TABLE relay_machines (
         team TEXT NOT NULL, name TEXT NOT NULL, token TEXT NOT NULL UNIQUE, key TEXT NOT NULL UNIQUE,
         address TEXT NOT NULL, workspaces TEXT NOT NULL, PRIMARY KEY (team, name));
-INSERT INTO "relay_machines" VALUES('','laptop','78b1a252ae5f7bf73f7180096746bbc29343a5fe8afa2af8244249054bcd169e','cgk_XQE0XL6KvbDt2kWbftAbaw6p2UebTzhjbDiGsEvBilY','http://127.0.0.1:36795','project');
+INSERT INTO "relay_machines" VALUES('','laptop','2ce44ac7ef65a5bdd3769fba046de512a7153e97dc13fcaa4d53bb12c20cbbb0','cgk_cx9Am7oF5J82t6aq7bFG9aaFH2bIWUSKpQsqMjvQa3c','http://127.0.0.1:35203','project');
 CREATE TABLE relay_tokens (
         id INTEGER PRIMARY KEY AUTOINCREMENT, team TEXT NOT NULL, name TEXT NOT NULL, digest TEXT NOT NULL UNIQUE,
         scope TEXT NOT NULL, instances TEXT NOT NULL, created REAL NOT NULL, UNIQUE (team, name));
-INSERT INTO "relay_tokens" VALUES(1,'','ci','12bd5edb64b573c36ac701756068c443cea35aaa016de20e4850b12ca208aee2','execute','',1.79909014470639514924e+09);
+INSERT INTO "relay_tokens" VALUES(1,'','ci','4180c9e51c17be7472f6ea23af43770c32fd300ff4acd7a21e6150bf0a228241','execute','',1.79909145458063673972e+09);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('pairing_codes',1);
 INSERT INTO "sqlite_sequence" VALUES('relay_tokens',1);
