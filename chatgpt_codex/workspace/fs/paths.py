@@ -8,6 +8,7 @@ without following any link, so one that is swapped in between the steps makes th
 from __future__ import annotations
 
 import contextlib
+import copy
 import errno
 import functools
 import hashlib
@@ -154,6 +155,7 @@ class PathSandbox:
             for path in private_paths
             if fold(path.as_posix()).startswith(prefix)
         ]
+        self._find, self._linked_settings = _find, self._find_linked_settings
         self.rewriting = threading.Lock()
         """Held while a file is rewritten in place, as a hard-linked one is, and while one is read for a caller."""
         self._rules: tuple[object, SecretRules] | None = None
@@ -171,6 +173,14 @@ class PathSandbox:
             return {folder: allowed(workspace) for workspace, folder in folders}
 
         return cls(root, state.private_paths, allowed, inner, state.home)
+
+    def for_one_edit(self) -> PathSandbox:
+        """A copy that asks once for the rules and for each name on disk, as an edit may name thousands of files."""
+        once = copy.copy(self)
+        once._allowed, once._inner = functools.cache(self._allowed), functools.cache(self._inner)
+        once._find, once._linked_settings = functools.cache(_find), functools.cache(self._linked_settings)
+        once.rules = functools.cache(self.rules)  # type: ignore[method-assign]
+        return once
 
     def rules(self) -> SecretRules:
         """The live rules: the same object until the owner or a link changes them. In a loop, ask once."""
@@ -288,14 +298,17 @@ class PathSandbox:
 
     def _protected_names_of(self, relative: str) -> Iterator[str]:
         """What `relative` is called through a `.git` or a setting that points to somewhere else in the workspace."""
+        for name, target in self._linked_settings().items():
+            if (location := self.root / relative).is_relative_to(target):
+                yield "/".join((name, *location.relative_to(target).parts))
+
+    def _find_linked_settings(self) -> dict[str, str]:
         root = self._root + os.sep
         present = [name for top, names in _LINKABLE.items() if os.path.lexists(root + top) for name in names]
         targets = {name: os.path.realpath(root + name) for name in present if os.path.islink(root + name)}
         if ".git" in present and os.path.isfile(root + ".git") and (repository := find_repository(self.root)):
             targets[".git"] = str(repository.git_dir)
-        for name, target in targets.items():
-            if (location := self.root / relative).is_relative_to(target):
-                yield "/".join((name, *location.relative_to(target).parts))
+        return targets
 
     def _is_authored(self, relative: str) -> bool:
         try:
@@ -320,7 +333,7 @@ class PathSandbox:
                 done.pop()
                 continue
             folder = os.sep.join((self._root, *done))
-            name, info = _find(folder, name)
+            name, info = self._find(folder, name)
             if "\\" in name and info is None:
                 pending += self._names(name.replace("\\", "/"), path)[::-1]
             elif info is not None and is_link(info) and (follow or pending):

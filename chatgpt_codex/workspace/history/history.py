@@ -284,7 +284,7 @@ class History:
                 with contextlib.suppress(OSError):
                     prune(self._store.database, self._folder.parent)
                     self._release_kept_files()
-            with contextlib.closing(ChangeSet(self._paths)) as edit:
+            with contextlib.closing(ChangeSet(self._paths.for_one_edit())) as edit:
                 yield edit
 
     def _write(self, new: NewCheckpoint, changes: Sequence[Change], *meanwhile: Task) -> EditResult:

@@ -27,7 +27,7 @@ class _Misfit(NamedTuple):
 def locate_patch(paths: PathSandbox, patch: str, cwd: str) -> str:
     """`patch` as it applies from the root. It is refused if it suits both folders equally well."""
     files = parse(patch)
-    with contextlib.closing(ChangeSet(paths)) as edit:
+    with contextlib.closing(ChangeSet(paths.for_one_edit())) as edit:
         at_root, in_cwd = _misfit(edit, files), _misfit(edit, [file.under(cwd) for file in files])
     relative = (file.path for file in files if not _is_same_under(paths, cwd, file.path))
     if at_root == in_cwd and not at_root.missing_files and (name := next(relative, "")):

@@ -11,8 +11,6 @@ from chatgpt_codex.state.files import sync_to_disk
 
 _SYNC_EACH_UP_TO = 64
 """A sync of the whole file system also waits for what other programs have written."""
-_LOCAL = (0xEF53, 0x58465342, 0x9123683E, 0xF2F52010, 0x2FC12FC1, 0x794C7630)
-"""ext4, XFS, Btrfs, F2FS, ZFS and overlays. FUSE and shares may pass on only the sync of a file."""
 
 
 @contextlib.contextmanager
@@ -38,10 +36,12 @@ def syncing(count: int) -> Iterator[Callable[[int], None]]:
 
 
 def _syncs_whole(descriptor: int) -> bool:
-    import ctypes
+    """A share may pass on only the sync of a single file."""
+    if sys.platform == "linux":
+        from chatgpt_codex.workspace.fs.disks import is_local
 
-    facts = (ctypes.c_ulong * 32)()
-    return sys.platform == "linux" and not ctypes.CDLL(None).fstatfs(descriptor, facts) and facts[0] in _LOCAL
+        return bool(is_local(f"/proc/self/fd/{descriptor}"))
+    return False
 
 
 def _sync_whole(descriptor: int) -> None:

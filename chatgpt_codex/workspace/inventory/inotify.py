@@ -3,31 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import errno
-import os
 import sys
 
-from chatgpt_codex.workspace.fs import inotify
+from chatgpt_codex.workspace.fs import disks, inotify
 from chatgpt_codex.workspace.inventory.watcher import FsEvent, Watcher
 
 assert sys.platform == "linux"
 
 _MASK = inotify.MODIFY | inotify.ATTRIB | inotify.CLOSE_WRITE | inotify.ENTRIES
 _MASK |= inotify.ONLY_FOLDER | inotify.DO_NOT_FOLLOW | inotify.NOT_UNLINKED
-_STATFS_WORDS = 32
-
-# Elsewhere (NFS, SMB, FUSE, WSL's and Docker's shared folders) files change without this kernel's knowledge.
-_LOCAL_FILE_SYSTEMS = {
-    0xEF53: "ext4",
-    0x58465342: "xfs",
-    0x9123683E: "btrfs",
-    0x2FC12FC1: "zfs",
-    0xF2F52010: "f2fs",
-    0xCA451A4E: "bcachefs",
-    0x01021994: "tmpfs",
-    0x794C7630: "overlay",
-}
 
 
 class Inotify(Watcher):
@@ -35,13 +20,11 @@ class Inotify(Watcher):
 
     def __init__(self, root: str) -> None:
         self._root = root
-        self._libc = ctypes.CDLL(None, use_errno=True)
         self._queue: inotify.EventQueue | None = None
         with contextlib.suppress(OSError):
             self._queue = inotify.EventQueue()
         self._folders: dict[int, str] = {}
         self._watches: dict[str, int] = {}
-        self._status = (ctypes.c_ulong * _STATFS_WORDS)()
 
     def watch(self, folder: str) -> None:
         if self._queue is None:
@@ -54,8 +37,8 @@ class Inotify(Watcher):
             if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
                 self.close()
             return
-        is_known = self._libc.statfs(os.fsencode(path), self._status) == 0
-        if is_known and self._status[0] & 0xFFFFFFFF not in _LOCAL_FILE_SYSTEMS:
+        # On a share, files change without this kernel's knowledge.
+        if disks.is_local(path) is False:
             self.close()
         elif self._watches.get(folder) != watch or self._folders.get(watch) != folder:
             self.forget(folder)

@@ -55,7 +55,7 @@ class LargeEditTest(HistoryCase):
 
     @linux_only
     def test_on_any_other_each_file_and_folder_is_synced(self):
-        with mock.patch.object(syncing, "_LOCAL", ()):
+        with mock.patch.object(syncing, "_syncs_whole", return_value=False):
             self.assertEqual(self.disk_calls(), ["file"] * 140 + ["rename"] * 140 + ["file"] * 70)
 
     @posix_only
