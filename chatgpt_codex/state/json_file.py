@@ -120,7 +120,10 @@ class JsonFile(Generic[T]):
         # A file object would double the cost of what every request does.
         descriptor = os.open(self.path, _READ_FLAGS)
         try:
-            return b"".join(iter(lambda: os.read(descriptor, _READ_BYTES), b""))
+            parts = [os.read(descriptor, _READ_BYTES)]
+            while len(parts[-1]) == _READ_BYTES:
+                parts.append(os.read(descriptor, _READ_BYTES))
+            return b"".join(parts)
         finally:
             os.close(descriptor)
 

@@ -122,6 +122,11 @@ class Requests:
         found = self._select(own, asker.workspace, asker.credential, time.time())
         return [request for request in found if request.state not in ("pending", "expired")]
 
+    def unreported_share(self, asker: Asker) -> AccessRequest | None:
+        """The request by which the asker's workspace was shared for it, if it has not heard of that yet."""
+        shared = "kind = 'workspace' AND state = 'approved' AND outcome = ? AND credential = ? AND NOT reported"
+        return next(iter(self._select(shared, asker.workspace, asker.credential)), None)
+
     def advance(
         self, request: AccessRequest, to: Status, seconds: float = 0, choice: str = "", outcome: str = ""
     ) -> bool:
@@ -213,7 +218,8 @@ def next_step(state: State, request: AccessRequest) -> str:
         return "just go on"
     if request.kind == "workspace" and not request.credential.startswith(RELAYED):
         name = name_for(Path(request.value), state.config.read().workspaces)
-        return f"call switch_workspace with `{name}`; until then, calls act on `{request.workspace}`"
+        step = f"call workspace_status with `workspace`: `{name}`"
+        return f"{step}, which switches to it once; until then, calls act on `{request.workspace}`"
     if request.kind == "workspace":
         return "call request_access for it with wait_seconds, for the outcome"
     return "workspace_status gives the outcome"

@@ -84,6 +84,17 @@ def transfer_outcomes(call: Call) -> list[str]:
     return []
 
 
+def enter_if_just_shared(call: Call) -> bool:
+    """Move the chat to the workspace that it names, if the owner has just shared that at its request."""
+    with contextlib.suppress(OSError):
+        requests = Requests(call.bridge.state)
+        if not call.caller.credential.startswith(RELAYED) and (request := requests.unreported_share(call.asker)):
+            call.bridge.chats.switch(call.caller, call.workspace_name, call.config.active_workspace)
+            requests.mark_reported(request)
+            return True
+    return False
+
+
 def _answered(call: Call, request: AccessRequest, seconds: float) -> AccessRequest:
     """The request once it has ended, or as it stands after `seconds`."""
     requests, deadline = Requests(call.bridge.state), min(time.monotonic() + seconds, call.deadline)

@@ -40,7 +40,8 @@ class LoggedCall:
         outcome = "ok" if error is None else failure.code if failure else "internal_error"
         target = _target(self._arguments) or ", ".join(self.result.get("changed_files", ())[:20])
         milliseconds = round((time.perf_counter() - self._started) * 1000, 2)
-        tool, target = self._clean(self._tool), self._clean(target)
+        # A call has a workspace only once its tool's name has been found.
+        tool, target = self._tool if self.workspace else self._clean(self._tool), self._clean(target)
         entry = AuditEntry(time.time(), self._client, self.workspace, tool, target, outcome, milliseconds)
         self._audit_log.record(entry)
         if failure is not None and failure is not error:

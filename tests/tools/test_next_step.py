@@ -41,9 +41,15 @@ class NextStep(Asking, CommandCase):
 
     def test_a_pending_workspace_is_named_as_it_will_be_even_if_its_name_is_taken(self):
         asked = self.ask("workspace", "~/code/project")
-        name = re.search("switch_workspace with `(.+?)`; until then, calls act on `project`", asked["note"])[1]
+        name = re.search(
+            "workspace_status with `workspace`: `(.+?)`, .*; until then, calls act on `project`", asked["note"]
+        )[1]
         self.paired().submit(asked["approval_url"], choice="once")
-        self.call("switch_workspace", name=name, chat="a")
+        for chat in "ab":
+            self.call("workspace_status", chat=chat)
+        self.assertIn("Switched: ", self.text("workspace_status", workspace=name, chat="a"))
+        self.assertNotIn("switched", self.call("workspace_status", workspace=name, chat="b"))
+        self.assertEqual(self.call("workspace_status", chat="b")["workspace"], "project")
         self.call("write_file", path="a.txt", content="a", chat="a")
         self.assertEqual((self.home / "code/project/a.txt").read_text(), "a")
 
@@ -98,5 +104,5 @@ class HeldBack(Asking, NetworkCase):
         self.add_program("mkdir")
         self.cli("authorize", "--allow", "network")
         result = self.run_command("mkdir -p ~/code/todo/src && echo > ~/code/todo/a")
-        self.assertIn("Then call switch_workspace with `todo`", result["notes"][-1])
+        self.assertIn("Then call workspace_status with `workspace`: `todo`", result["notes"][-1])
         self.assertEqual(self.pending(), [("workspace", str(self.home / "code/todo"))])

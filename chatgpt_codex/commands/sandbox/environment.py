@@ -36,7 +36,7 @@ _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER"), "cat"),
     # An editor that changes nothing: git keeps a merge's message, and refuses an empty one.
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
-    **dict.fromkeys(("NO_COLOR", "PYTHONUNBUFFERED", "PIP_NO_INPUT", "GH_PROMPT_DISABLED"), "1"),
+    **dict.fromkeys(("PYTHONUNBUFFERED", "PIP_NO_INPUT", "GH_PROMPT_DISABLED"), "1"),
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",

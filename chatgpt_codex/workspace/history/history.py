@@ -275,7 +275,8 @@ class History:
             private_folder(self._lock.parent)
         with locked(self._lock), self._journal.lock:
             self._transaction.recover()
-            self._forget_secrets()
+            paths = self._paths.for_one_edit()
+            self._forget_secrets(paths.rules())
             self._recorder.settle_abandoned()
             if current:
                 self._recorder.catch_up()
@@ -284,7 +285,7 @@ class History:
                 with contextlib.suppress(OSError):
                     prune(self._store.database, self._folder.parent)
                     self._release_kept_files()
-            with contextlib.closing(ChangeSet(self._paths.for_one_edit())) as edit:
+            with contextlib.closing(ChangeSet(paths)) as edit:
                 yield edit
 
     def _write(self, new: NewCheckpoint, changes: Sequence[Change], *meanwhile: Task) -> EditResult:
@@ -305,9 +306,8 @@ class History:
     def _release_kept_files(self) -> None:
         self._kept.release_all_but(lambda: self._store.kept_names() | references_in_spools(self._folder))
 
-    def _forget_secrets(self) -> None:
+    def _forget_secrets(self, rules: SecretRules) -> None:
         """When the owner makes a file secret, its copies go. They are looked through once for each set of rules."""
-        rules = self._paths.rules()
         if rules is self._screened:
             return
         mark = self._folder / "screened"

@@ -10,7 +10,8 @@ from __future__ import annotations
 import os
 import posixpath
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
@@ -146,7 +147,7 @@ class Undo:
 
     def _take_back(self, changes: Sequence[Change], guessed: dict[str, bool]) -> list[str]:
         """Returns the paths that it leaves alone, as file tools may not write them."""
-        edit, conflicts, protected = self._edit, [], []
+        edit, conflicts, protected = self._edit, self._later_git_data(changes, guessed), []
         edit.find_references(changes)
         # Whether a `HEAD` may come back depends on what else does.
         for change in sorted(changes, key=lambda change: _is_head(change.path)):
@@ -169,6 +170,18 @@ class Undo:
             message = phrase("edit.changed_since", checkpoint=self.name, files=listed_paths(conflicts), hint=hint)
             raise BridgeError("conflict", message)
         return protected
+
+    def _later_git_data(self, changes: Sequence[Change], recorded: Collection[str]) -> list[str]:
+        """The refs and objects that have since been added to a repository which these changes made."""
+        root, found = self._edit.paths.root, list[str]()
+        made = (
+            path for path, before, after in changes if not before and is_folder(after) and f"/{path}".endswith("/.git")
+        )
+        for top in (root / path / part for path in made for part in ("refs", "objects")):
+            found += (
+                Path(folder, name).relative_to(root).as_posix() for folder, _, names in os.walk(top) for name in names
+            )
+        return [path for path in found if path not in recorded]
 
     def _may_put(self, path: str, wanted: Version | None, changes: Sequence[Change]) -> bool:
         """Whether a command's change is taken back though file tools may not write there.

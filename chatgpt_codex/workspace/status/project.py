@@ -98,7 +98,9 @@ def likely_install_command(paths: PathSandbox, in_virtual_environment: bool) -> 
         return None
     python, pip = ("python", ".venv\\Scripts\\python -m pip") if _WINDOWS else ("python3", ".venv/bin/pip")
     upgrade = f"{pip} install -U pip && " * wanted[-1].startswith("--group")
-    return f"{python} -m venv .venv && {upgrade}{pip} install {' '.join(wanted)}"
+    # Before Python 3.13 a new environment does not hide itself from git.
+    ignore = "" if _WINDOWS else "echo '*' > .venv/.gitignore && "
+    return f"{python} -m venv .venv && {ignore}{upgrade}{pip} install {' '.join(wanted)}"
 
 
 def _test_lists(manifest: str, table: str) -> list[str]:

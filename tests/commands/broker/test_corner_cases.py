@@ -86,6 +86,13 @@ class CornerCases(BrokerCase):
         self.assertIn("`made.db`", self.notes(undone))
         self.assertEqual((self.undo(), self.read("a.txt")), (["a.txt"], b"old"))
 
+    def test_a_new_repository_stays_once_the_owner_has_added_to_it(self):
+        for name, arguments in (("tagged", ("tag", "v1")), ("packed", ("gc", "-q"))):
+            self.output(f"git init -q {name} && cd {name} && echo a > a && git add a && git commit -qm first")
+            git(self.project / name, *arguments)
+            self.assertIn(f"{name}/.git/", self.refused("conflict", "undo_changes"))
+            self.assertEqual(git(self.project / name, "log", "--format=%s"), "first\n")
+
     def test_a_bare_repository_comes_back_and_a_new_one_goes(self):
         git(self.project, "init", "-q", "--bare", "remote.git")
         before = snapshot(self.project)
