@@ -19,7 +19,7 @@ from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Effect
 from chatgpt_codex.tools.bridge import Invoker
 from chatgpt_codex.tools.call import Caller
-from chatgpt_codex.tools.catalog import find_tool
+from chatgpt_codex.tools.catalog import tool_named
 
 GET, POST = ("GET", "HEAD"), ("POST",)
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
@@ -119,7 +119,7 @@ class Application:
         if is_mcp:
             exchange = mcp.McpExchange(self._invoker, config, caller, metadata, lambda: self._read_only(config, caller))
             return exchange.answer(request) if path == mcp_path else exchange.answer_simple(request)
-        if _is_mcp_only(path[1:]):
+        if (tool := tool_named(path[1:])) and not tool.is_action:
             raise BridgeError("unknown_tool", f"`{path[1:]}` is offered only through MCP.")
         return Response(200, fit_json(self._invoker.invoke(config, caller, path[1:], request.json()).result))
 
@@ -136,11 +136,3 @@ class Application:
         entry = AuditEntry(time.time(), request.source, "", "-", f"{request.method} {request.path[:80]}", error.code)
         self._state.audit_log.show_unauthenticated(request.source, entry)
         return error_response(error)
-
-
-def _is_mcp_only(name: str) -> bool:
-    """An unknown name is refused later, where that is logged."""
-    try:
-        return not find_tool(name).is_action
-    except BridgeError:
-        return False

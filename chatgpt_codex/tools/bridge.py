@@ -20,7 +20,7 @@ from chatgpt_codex.state.workspaces import root_of
 from chatgpt_codex.tools.call import Call, Caller, Reply
 from chatgpt_codex.tools.call_log import LoggedCall
 from chatgpt_codex.tools.call_threads import CallRequest, CallThreads
-from chatgpt_codex.tools.catalog import all_tools, core_tools, find_tool
+from chatgpt_codex.tools.catalog import all_tools, core_tools, find_tool, tool_named
 from chatgpt_codex.tools.chats import Chats
 from chatgpt_codex.tools.tool import NO_COMMANDS_ADVICE, READ_ONLY_ADVICE, Result, Tool
 from chatgpt_codex.workspace.workspace import WorkspaceTools
@@ -58,7 +58,8 @@ class Bridge:
         return all_tools() if find_codex(self.state) else core_tools()
 
     def invoke(self, config: Config, caller: Caller, name: str, arguments: object) -> Reply:
-        request = CallRequest(caller, name, arguments, _writes(name))
+        # An unknown name is refused later, where that is logged.
+        request = CallRequest(caller, name, arguments, (tool := tool_named(name)) is not None and tool.writes)
         return self._threads.answer(request, functools.partial(self._invoke, config, caller, name, arguments))
 
     def _invoke(self, config: Config, caller: Caller, name: str, arguments: object, deadline: float) -> Reply:
@@ -116,14 +117,6 @@ class Bridge:
         known = [name for name in config.workspaces if caller.reaches(name)]
         named = named if located is None else located
         return self.chats.choose(caller, named, known, config.active_workspace, tool)
-
-
-def _writes(name: str) -> bool:
-    """An unknown name is refused later, where that is logged."""
-    try:
-        return find_tool(name).writes
-    except BridgeError:
-        return False
 
 
 def _run(tool: Tool, call: Call, arguments: Mapping[str, Any]) -> Result:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.i18n.spelling import spell
@@ -33,9 +34,9 @@ def instructions_for(read_only: bool) -> str:
 
 
 def core_tools() -> list[Tool]:
-    from chatgpt_codex.tools import access, card, commands, edit, files, git, pages
+    from chatgpt_codex.tools import access, card, commands, edit, files, git, pages, read, search, status
 
-    return _first_tools() + _declared_in(git, edit, commands, pages, access, card, files)
+    return _declared_in(status, read, search, git, edit, commands, pages, access, card, files)
 
 
 def planner_tools() -> list[Tool]:
@@ -48,18 +49,25 @@ def all_tools() -> list[Tool]:
     return core_tools() + planner_tools()
 
 
-@functools.cache
+def tool_named(name: str) -> Tool | None:
+    groups = (_read_tools, core_tools, planner_tools)
+    return next((_by_name(group)[name] for group in groups if name in _by_name(group)), None)
+
+
 def find_tool(name: str) -> Tool:
-    for group in (_first_tools, core_tools, planner_tools):
-        for tool in group():
-            if tool.name == name:
-                return tool
+    if tool := tool_named(name):
+        return tool
     hint = suggest(name, [tool.name for tool in all_tools()])
     raise BridgeError("unknown_tool", f"No tool is named `{name[:80]}`.{hint}")
 
 
-def _first_tools() -> list[Tool]:
-    """Those that a chat begins with."""
+@functools.cache
+def _by_name(group: Callable[[], list[Tool]]) -> dict[str, Tool]:
+    return {tool.name: tool for tool in group()}
+
+
+def _read_tools() -> list[Tool]:
+    """These need no status, history or sandbox, and so the fewest imports."""
     from chatgpt_codex.tools import read, search
 
     return _declared_in(read, search)

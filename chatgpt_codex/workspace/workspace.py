@@ -84,13 +84,14 @@ class WorkspaceTools:
 
 def recover(state: State) -> None:
     """Settle every unfinished edit. One whose disk is full or away is settled before its workspace's next edit."""
-    if not (state.home / "history").is_dir():
+    rows = state.store.rows
+    # Most starts find none, and need not import history.
+    if not (state.home / "history").is_dir() or not rows("SELECT 1 FROM sqlite_master WHERE name = 'unfinished'"):
         return
-    from chatgpt_codex.workspace.history.store import AREA, VERSIONS, from_blob
+    for (root,) in rows("SELECT DISTINCT root FROM unfinished"):
+        from chatgpt_codex.workspace.history.store import from_blob
 
-    state.store.require(AREA, *VERSIONS)
-    for root in [from_blob(row[0]) for row in state.store.rows("SELECT DISTINCT root FROM unfinished")]:
-        workspace = WorkspaceTools(state, "", Path(root))
+        workspace = WorkspaceTools(state, "", Path(from_blob(root)))
         with contextlib.closing(workspace), contextlib.suppress(OSError, BridgeError):
             workspace.require_folder()
             workspace.history.recover()

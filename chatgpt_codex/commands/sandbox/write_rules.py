@@ -137,9 +137,7 @@ class WriteRules:
         if self._exposes_secrets(path, text):
             self._refuse(path, f"{EXPOSING_LINK}. Copy the file instead")
         if self._leads_to_private_folder(path, text):
-            self._refuse(
-                path, "cannot be a link into HOME, a cache where the owner's files would be lost. Copy instead"
-            )
+            self._refuse(path, "cannot be a link into HOME, which is a cache. Copy instead")
 
     def check_change(self, path: str, info: os.stat_result) -> None:
         """For a write to the content of what is there."""
@@ -152,9 +150,8 @@ class WriteRules:
         """For a change of mode, owner, times or attributes. `git init` tries the config's mode."""
         self._check_existing(path, info)
         setting = self._kind(path, info.st_mode)
-        if setting not in (SettingKind.NONE, SettingKind.GIT_CONFIG, SettingKind.GIT_STEPS) and not stat.S_ISDIR(
-            info.st_mode
-        ):
+        is_free = setting in (SettingKind.NONE, SettingKind.GIT_CONFIG, SettingKind.GIT_STEPS)
+        if not is_free and not stat.S_ISDIR(info.st_mode):
             self._refuse_setting(path, setting)
 
     def check_remove(self, path: str, info: os.stat_result, is_git: Callable[[], bool]) -> None:
