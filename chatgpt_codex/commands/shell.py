@@ -6,7 +6,7 @@ import base64
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
@@ -68,7 +68,8 @@ def find_shell(state: State, configured: str) -> Shell:
     """The shell that `config.json` names, or else the owner's usual kind."""
     for candidate in [os.path.expanduser(configured)] if configured else _usual_shells():
         name = candidate.removesuffix(".exe") if _WINDOWS else candidate
-        path = find_program(state, name)
+        # It runs inside the sandbox, so one that is given by its full path may lie in a workspace.
+        path = find_program(state, name, [Path(candidate)] * os.path.isabs(candidate))
         if path is not None:
             return Shell(path)
     raise BridgeError("shell_missing", phrase("sandbox.no_shell", shell=configured or "sh"))
