@@ -5,7 +5,8 @@ from chatgpt_codex.workspace.fs.content import MAX_FILE_BYTES, is_folder, look, 
 from chatgpt_codex.workspace.fs.dependencies import DEPENDENCY_FOLDERS, UNSEARCHED_FOLDERS, is_installed, is_unsearched
 from chatgpt_codex.workspace.fs.directory import DirHandle, is_link, open_dir
 from chatgpt_codex.workspace.fs.globs import Globs
-from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.names import quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.fs.removal import remove_tree
 from chatgpt_codex.workspace.fs.secret_links import EXPOSING_LINK, exposes_secrets, is_passed_over
 from chatgpt_codex.workspace.fs.secrets import TOOL_SETTINGS, SecretRules, fold, is_git_data, is_tool_setting

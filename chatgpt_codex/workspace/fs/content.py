@@ -17,7 +17,8 @@ from chatgpt_codex.i18n import phrase
 from chatgpt_codex.state.files import retry_on_sharing_violation
 from chatgpt_codex.workspace.fs.attributes import OpenEntry, needs_rewrite, open_folder, owner_of, read_attributes
 from chatgpt_codex.workspace.fs.directory import DirCursor, DirHandle, split
-from chatgpt_codex.workspace.fs.paths import PathSandbox, on_disk, quoted
+from chatgpt_codex.workspace.fs.names import on_disk, quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 
 MAX_FILE_BYTES = 32 << 20
 """The largest file that a checkpoint saves, and so the largest that a file tool changes."""

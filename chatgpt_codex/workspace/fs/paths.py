@@ -18,7 +18,6 @@ import re
 import stat
 import sys
 import threading
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -29,27 +28,21 @@ from chatgpt_codex.state.home import State
 from chatgpt_codex.state.permissions import Allowed
 from chatgpt_codex.workspace.fs.authored import MAX_AUTHORED_BYTES, AuthoredContent
 from chatgpt_codex.workspace.fs.directory import DirHandle, is_link, open_dir
+from chatgpt_codex.workspace.fs.names import find_name, is_bare_device, quoted
 from chatgpt_codex.workspace.fs.secret_links import EXPOSING_LINK, SecretLinks, exposes_secrets
 from chatgpt_codex.workspace.fs.secrets import TOOL_SETTINGS, SecretRules, fold, is_git_data, is_tool_setting
 from chatgpt_codex.workspace.fs.settings import is_bare_repository_setting
-from chatgpt_codex.workspace.fs.text import escape_invalid_bytes
 from chatgpt_codex.workspace.git.credentials import GitCredentials
 from chatgpt_codex.workspace.git.repository import find_repository
 
 MAX_PATH_CHARACTERS = 4096
 
 _DRIVE_OR_SHARE = r"[A-Za-z]:[\\/]|\\"
-_DEVICE = r"(?i)(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\..*)?"
 _MAX_LINKS = 40
 _LINKABLE = {
     top: {top, *(setting for setting in TOOL_SETTINGS if setting.startswith(top + "/"))}
     for top in (".git", *(setting.partition("/")[0] for setting in TOOL_SETTINGS))
 }
-
-
-def quoted(path: str) -> str:
-    """A path as an error message names it."""
-    return f"`{escape_invalid_bytes(path[:200]) or '.'}`"
 
 
 def outside(path: str) -> BridgeError:
@@ -64,73 +57,6 @@ def check_path(path: str) -> None:
         raise BridgeError("invalid_path", "A path cannot hold a NUL character.")
     if path.startswith(("~/", "~\\")) or (sys.platform != "win32" and re.match(_DRIVE_OR_SHARE, path)):
         raise outside(path)
-
-
-def is_bare_device(relative: str) -> bool:
-    """Whether it ends in a name such as `nul`, which nobody means as a file, and Windows could never delete."""
-    name = relative.rpartition("/")[2]
-    return "." not in name and re.fullmatch(_DEVICE, name) is not None
-
-
-def look_alike(folder: str, name: str) -> str | None:
-    """The one name in `folder` that looks just like the missing `name`, or that `show` writes that way."""
-    if name.isascii() and " " not in name and "\\x" not in name:
-        return None
-    try:
-        names = os.listdir(folder)
-    except OSError:
-        return None
-    wanted = _looks(name)
-    found = [other for other in names if not other.isascii() and _looks(other) == wanted]
-    return found[0] if len(found) == 1 else None
-
-
-def _looks(name: str) -> str:
-    composed = unicodedata.normalize("NFC", escape_invalid_bytes(name))
-    return "".join(" " if unicodedata.category(letter) == "Zs" else letter for letter in composed)
-
-
-if sys.platform == "win32":
-
-    def check_name(name: str) -> None:
-        """Refuse a name that Windows would take for a device, a stream or another file."""
-        if re.fullmatch(_DEVICE, name):
-            problem = "is a Windows device name"
-        elif re.search(r'[<>:"|?*\x00-\x1f]', name):
-            problem = 'holds a control character or one of <>:"|?*'
-        elif name.endswith((".", " ")):
-            problem = "ends in a dot or a space"
-        else:
-            return
-        raise BridgeError("invalid_path", f"The name {quoted(name)} {problem}. Use another name.")
-
-    def on_disk(folder: str, name: str) -> str:
-        """The stored spelling of an existing name, whatever its letter case or 8.3 form."""
-        path = os.path.join(folder, name)
-        return name if is_link(os.lstat(path)) else os.path.basename(os.path.realpath(path))
-
-else:
-
-    def check_name(name: str) -> None:
-        """Refuse a name that the file system's encoding cannot hold."""
-        try:
-            os.fsencode(name)
-        except UnicodeEncodeError as error:
-            raise BridgeError("invalid_path", f"This system's locale cannot spell {quoted(name)}.") from error
-
-    def on_disk(folder: str, name: str) -> str:
-        """The stored spelling of an existing name, on a file system that ignores letter case."""
-        other = name.swapcase()
-        if other == name or not os.access(f"{folder}/{other}", os.F_OK):
-            return name
-        info = os.lstat(f"{folder}/{name}")
-        return _stored(folder, name, info.st_ino, info.st_ctime_ns)
-
-    @functools.lru_cache(maxsize=1024)
-    def _stored(folder: str, name: str, *identity: int) -> str:
-        """`identity` changes with a rename, so that no answer outlives one."""
-        names, wanted = os.listdir(folder), fold(name)
-        return name if name in names else next((other for other in names if fold(other) == wanted), name)
 
 
 class PathSandbox:
@@ -155,7 +81,7 @@ class PathSandbox:
             for path in private_paths
             if fold(path.as_posix()).startswith(prefix)
         ]
-        self._find, self._linked_settings = _find, self._find_linked_settings
+        self._find, self._linked_settings = find_name, self._find_linked_settings
         self.rewriting = threading.Lock()
         """Held while a file is rewritten in place, as a hard-linked one is, and while one is read for a caller."""
         self._rules: tuple[object, SecretRules] | None = None
@@ -178,7 +104,7 @@ class PathSandbox:
         """A copy that asks once for the rules and for each name on disk, as an edit may name thousands of files."""
         once = copy.copy(self)
         once._allowed, once._inner = functools.cache(self._allowed), functools.cache(self._inner)
-        once._find, once._linked_settings = functools.cache(_find), functools.cache(self._linked_settings)
+        once._find, once._linked_settings = functools.cache(find_name), functools.cache(self._linked_settings)
         once.rules = functools.cache(self.rules)  # type: ignore[method-assign]
         return once
 
@@ -375,19 +301,6 @@ class PathSandbox:
 def _inner_folders(root: Path, workspaces: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
     folders = ((name, Path(folder).expanduser().resolve()) for name, folder in workspaces)
     return [(name, folder.relative_to(root).as_posix()) for name, folder in folders if root in folder.parents]
-
-
-def _find(folder: str, name: str) -> tuple[str, os.stat_result | None]:
-    """A name as the disk spells it, and what is there."""
-    check_name(name)
-    try:
-        info = os.lstat(folder + os.sep + name)
-        return on_disk(folder, name), info
-    except FileNotFoundError:
-        other = look_alike(folder, name)
-        return (name, None) if other in (None, name) else _find(folder, other)
-    except OSError:
-        return name, None
 
 
 def _link_target(folder: str, name: str, path: str, links: int) -> str:

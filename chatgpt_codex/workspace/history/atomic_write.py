@@ -30,7 +30,8 @@ from chatgpt_codex.workspace.fs.content import (
     same_data,
 )
 from chatgpt_codex.workspace.fs.directory import DirCursor, DirHandle, split
-from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.names import quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.history.background import BackgroundThread
 from chatgpt_codex.workspace.history.kept import KeptFiles
 from chatgpt_codex.workspace.history.syncing import syncing

@@ -27,7 +27,8 @@ from chatgpt_codex.workspace.fs.content import (
     too_large,
     with_executable,
 )
-from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.names import quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.history.records import FileChange
 from chatgpt_codex.workspace.patch.textfile import TextFile
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.fs.content import folders_above, is_file
-from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.names import quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.history.changeset import ChangeSet
 from chatgpt_codex.workspace.history.patching import fits
 from chatgpt_codex.workspace.patch.model import Action, FilePatch

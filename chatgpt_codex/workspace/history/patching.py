@@ -13,7 +13,7 @@ from typing import NamedTuple
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.limits import json_size
 from chatgpt_codex.workspace.fs.content import Change, Version, folders_above, is_file, new_mode, with_executable
-from chatgpt_codex.workspace.fs.paths import quoted
+from chatgpt_codex.workspace.fs.names import quoted
 from chatgpt_codex.workspace.fs.secrets import fold
 from chatgpt_codex.workspace.history.changeset import ChangeSet
 from chatgpt_codex.workspace.patch.editing import editable

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from chatgpt_codex.workspace.fs.content import Change, Version
-from chatgpt_codex.workspace.fs.paths import quoted
+from chatgpt_codex.workspace.fs.names import quoted
 from chatgpt_codex.workspace.fs.text import codec_of, shared_ends
 
 MOST_NOTES = 10

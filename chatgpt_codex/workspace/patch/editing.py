@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.workspace.documents.kinds import PDF_MARK, UnreadableDocument, is_notebook, is_office, is_packed
 from chatgpt_codex.workspace.fs.content import look
-from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.names import quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.fs.text import codec_of
 from chatgpt_codex.workspace.patch.match import place
 from chatgpt_codex.workspace.patch.model import Hunk

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chatgpt_codex.errors import BridgeError
-from chatgpt_codex.workspace.fs.paths import quoted
+from chatgpt_codex.workspace.fs.names import quoted
 from chatgpt_codex.workspace.read.passage import outline_within
 from chatgpt_codex.workspace.symbols.symbol import MAX_SOURCE_BYTES, TEST_BLOCKS, VARIABLE, Symbol, language_of
 

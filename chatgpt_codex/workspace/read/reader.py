@@ -13,7 +13,8 @@ from typing import Optional, TypedDict
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.limits import CONTENT_BYTES, fitting, json_size
-from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.names import quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.fs.text import Lines, escape_invalid_bytes, escape_note, has_escapes, revision
 from chatgpt_codex.workspace.inventory.entries import entries_of
 from chatgpt_codex.workspace.read import definitions

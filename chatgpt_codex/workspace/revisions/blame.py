@@ -10,7 +10,7 @@ from typing import NamedTuple
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.limits import CONTENT_BYTES, fitting, head_of, listed
 from chatgpt_codex.workspace.fs.content import is_file, look
-from chatgpt_codex.workspace.fs.paths import quoted
+from chatgpt_codex.workspace.fs.names import quoted
 from chatgpt_codex.workspace.fs.text import Lines, codec_of, escape_invalid_bytes
 from chatgpt_codex.workspace.paging import Page, generated_test, page
 from chatgpt_codex.workspace.patch.unified import quote

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.limits import CONTENT_BYTES
 from chatgpt_codex.workspace.fs.content import MAX_FILE_BYTES
-from chatgpt_codex.workspace.fs.paths import quoted
+from chatgpt_codex.workspace.fs.names import quoted
 from chatgpt_codex.workspace.fs.text import Lines, codec_of, is_binary
 from chatgpt_codex.workspace.paging import Page, page
 from chatgpt_codex.workspace.patch.unified import quote

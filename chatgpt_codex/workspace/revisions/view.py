@@ -18,7 +18,8 @@ from typing import NamedTuple, TypeVar
 
 from chatgpt_codex.errors import BridgeError
 from chatgpt_codex.limits import listed
-from chatgpt_codex.workspace.fs.paths import PathSandbox, quoted
+from chatgpt_codex.workspace.fs.names import quoted
+from chatgpt_codex.workspace.fs.paths import PathSandbox
 from chatgpt_codex.workspace.fs.secrets import SecretRules, is_git_data
 from chatgpt_codex.workspace.git.repository import Repository
 from chatgpt_codex.workspace.git.run import ReadCommand
