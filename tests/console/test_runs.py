@@ -33,7 +33,7 @@ class RunsTest(PageCase, PlannerCase):
         with self.subTest("a question gets the owner's own answer"):
             asked = self.task(say("Which database?"))
             row = "#" + asked["run_id"]
-            self.assert_shown(row, "Which database?", "Codex asks")
+            self.assert_shown(row, "Codex asks", "Which database?")
             owner.press("Send answer", row)
             self.assert_shown("#notice", "Write an answer first")
             self.model.play(
