@@ -80,7 +80,9 @@ class Bridge:
         if key not in self._workspaces:
             root = root_of(config, name)
             with self._lock:
-                for stale in [known for known in self._workspaces if config.workspaces.get(known[0]) != known[1]]:
+                # `config` may be older than a workspace that another call is using.
+                shared = self.state.config.read().workspaces
+                for stale in [known for known in self._workspaces if shared.get(known[0]) != known[1]]:
                     self._workspaces.pop(stale).close()
                 if key not in self._workspaces:
                     self._workspaces[key] = WorkspaceTools(self.state, name, root)

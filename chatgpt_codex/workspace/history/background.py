@@ -9,6 +9,7 @@ import contextlib
 import os
 import queue
 import sys
+import threading
 from collections.abc import Callable, Iterator
 
 from chatgpt_codex.process import start_thread
@@ -21,13 +22,14 @@ _MOST_HELD_FILES = 64
 class BackgroundThread:
     def __init__(self) -> None:
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._lock, self._closed = threading.Lock(), False
         start_thread(self._work)
 
     @contextlib.contextmanager
     def doing(self, *tasks: Task) -> Iterator[None]:
         """The block ends once the tasks have, and fails if one did."""
         ending: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
-        self._tasks.put(lambda: ending.put(_failure_of(tasks)))
+        self._submit(lambda: ending.put(_failure_of(tasks)))
         try:
             yield
         finally:
@@ -46,10 +48,20 @@ class BackgroundThread:
             yield
         finally:
             if held is not None:
-                self._tasks.put(lambda: os.close(held))
+                self._submit(lambda: os.close(held))
 
     def close(self) -> None:
-        self._tasks.put(None)
+        with self._lock:
+            self._closed = True
+            self._tasks.put(None)
+
+    def _submit(self, task: Task) -> None:
+        """An edit may outlast its workspace. It then runs its own tasks, as the thread has ended."""
+        with self._lock:
+            if not self._closed:
+                self._tasks.put(task)
+                return
+        task()
 
     def _work(self) -> None:
         for task in iter(self._tasks.get, None):
